@@ -1,0 +1,27 @@
+"""A real Kubernetes control plane on loopback, shared by the demo, the tests and the benchmarks."""
+
+from tests.harness.api import Api, ApiError
+from tests.harness.components import Scheduler, start_controller_manager, start_scheduler
+from tests.harness.control_plane import ControlPlane
+from tests.harness.eqclass import Eqclass, run_eqclass, scheduler_config, start_eqclass
+from tests.harness.process import Process, free_port, wait_for
+from tests.harness.tools import DEFAULT_VERSION, PREVIOUS_VERSION, tool
+
+__all__ = [
+    "DEFAULT_VERSION",
+    "PREVIOUS_VERSION",
+    "Api",
+    "ApiError",
+    "ControlPlane",
+    "Eqclass",
+    "Process",
+    "Scheduler",
+    "free_port",
+    "run_eqclass",
+    "scheduler_config",
+    "start_controller_manager",
+    "start_eqclass",
+    "start_scheduler",
+    "tool",
+    "wait_for",
+]
