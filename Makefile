@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: setup test lint demo conformance microbench protos lock
+
+# Leaves the command at .venv/bin/eqclass.
+setup: $(INSTALLED)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "eqclass needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+$(INSTALLED): pyproject.toml requirements.lock | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	@touch $@
+
+# The first run of test, demo or conformance fetches the Kubernetes control plane into .tools/.
+test: setup
+	$(BIN)/pytest
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo: setup
+	$(BIN)/python -m examples.demo
+
+conformance: setup
+	$(BIN)/python -m tests.conformance --kubernetes 1.34.3 --pods 10000
+	$(BIN)/python -m tests.conformance --kubernetes 1.33.4 --pods 2000
+
+microbench: setup
+	$(BIN)/pytest bench
+
+protos: setup
+	$(BIN)/python protos/generate.py
+
+# Keeps the current pins where it can; `make lock LOCK_FLAGS=--upgrade` moves them all.
+lock: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip compile pyproject.toml --quiet --extra dev --universal --python-version 3.11 \
+		--custom-compile-command 'make lock' --output-file requirements.lock $(LOCK_FLAGS)
