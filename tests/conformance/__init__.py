@@ -1,0 +1,1 @@
+"""Differential tests against the real kube-scheduler. docs/conformance.md explains the method."""

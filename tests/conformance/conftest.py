@@ -1,0 +1,19 @@
+from collections.abc import Iterator
+
+import pytest
+
+from tests.conformance.history import History, record
+from tests.conformance.oracle import Oracle
+from tests.harness import ControlPlane
+
+
+@pytest.fixture(scope="package")
+def oracle() -> Iterator[Oracle]:
+    # Its own control plane, because the shared one is wiped between tests.
+    with ControlPlane() as plane, Oracle(plane) as oracle:
+        yield oracle
+
+
+@pytest.fixture(scope="package")
+def histories(oracle: Oracle) -> list[History]:
+    return [record(oracle, seed, pod_count=60) for seed in range(8)]
