@@ -1,0 +1,99 @@
+"""Plays the scheduler against a real server on loopback, and reports what the cache did."""
+
+import asyncio
+import itertools
+import time
+from typing import Any
+
+import aiohttp
+import msgspec
+
+from extender.cli.demo_cluster import Json, Workload, generate_nodes, generate_workloads
+from extender.cli.output import Failure, hit_rate, print_table
+from extender.cli.scheduler_config import MIN_WINDOW
+from extender.kube.memory import MemoryCluster
+from extender.kube.snapshot import Snapshot
+from extender.scheduling.engine import Engine
+from extender.scheduling.settings import Settings
+from extender.server.address import Address
+from extender.server.listeners import Addresses, listening
+
+
+async def run_demo(node_count: int, pod_count: int) -> None:
+    nodes, workloads = generate_nodes(node_count), generate_workloads(pod_count)
+    snapshot = Snapshot()
+    for obj in itertools.chain(nodes, *([each.owner, *each.pods] for each in workloads)):
+        snapshot.add(msgspec.Raw(msgspec.json.encode(obj)), "the demo")
+    cluster = MemoryCluster(snapshot)
+    engine = Engine(cluster, Settings(scheduler_binds=False))
+    cluster.feed(engine)
+    any_port = Address("127.0.0.1", 0)
+    timers = asyncio.create_task(engine.run())
+    try:
+        async with (
+            listening(engine, Addresses(any_port, any_port, any_port)) as addresses,
+            aiohttp.ClientSession() as session,
+        ):
+            print(f"Placing {pod_count:,} pods on {node_count:,} generated nodes, over HTTP on loopback.\n")
+            names = [node["metadata"]["name"] for node in nodes]
+            await _Player(session, addresses, cluster, names).play(workloads)
+    finally:
+        timers.cancel()
+
+
+class _Player:
+    def __init__(
+        self, session: aiohttp.ClientSession, addresses: Addresses, cluster: MemoryCluster, nodes: list[str]
+    ) -> None:
+        self._session = session
+        self._verbs = f"http://{addresses.listen}"
+        self._admin = f"http://{addresses.admin}/v1"
+        self._cluster = cluster
+        self._window = min(MIN_WINDOW, len(nodes))
+        self._rotation = itertools.cycle(nodes)
+
+    async def play(self, workloads: list[Workload]) -> None:
+        rows: list[tuple[str | int, ...]] = []
+        placed, seconds = 0, 0.0
+        for workload in workloads:
+            started = time.perf_counter()
+            chosen = [node for pod in workload.pods if (node := await self._schedule(pod))]
+            seconds += time.perf_counter() - started
+            placed += len(chosen)
+            found = await self._call(f"{self._admin}/classify", {"pod": workload.pods[0]})
+            class_id = "none: evaluated afresh" if found["optedOut"] else found["classId"]
+            rows.append((workload.description, len(workload.pods), len(chosen), len(set(chosen)), class_id))
+        print_table(("WORKLOAD", "PODS", "PLACED", "NODES", "CLASS"), rows)
+
+        stats = await self._call(f"{self._admin}/stats")
+        counts = ", ".join(f"{name} {stats[name]:,}" for name in ("hits", "misses", "bypasses"))
+        dropped = await self._call(f"{self._admin}/invalidate", {"all": True})
+        print(f"\nClasses:     {stats['classes']}")
+        print(f"Hit rate:    {hit_rate(stats['hits'], stats['misses'])} ({counts})")
+        print(f"Throughput:  {placed / seconds:,.0f} pods/s (place and bind; no scheduler, no API server)")
+        print(f"Invalidated: {dropped['invalidated']} classes, by POST /v1/invalidate")
+
+    async def _schedule(self, pod: Json) -> str | None:
+        namespace, name, uid = (pod["metadata"][key] for key in ("namespace", "name", "uid"))
+        node = await self._place(pod, list(itertools.islice(self._rotation, self._window)))
+        if node is None:
+            # If the window missed, eqclass has nominated a node, which a scheduler would offer next.
+            stored = await self._cluster.read_pod(namespace, name)
+            if stored is not None and stored.status.nominated_node_name:
+                node = await self._place(pod, [stored.status.nominated_node_name])
+        if node is not None:
+            binding = {"PodNamespace": namespace, "PodName": name, "PodUID": uid, "Node": node}
+            await self._call(f"{self._verbs}/bind", binding)
+        return node
+
+    async def _place(self, pod: Json, offered: list[str]) -> str | None:
+        answer = await self._call(f"{self._verbs}/place", {"Pod": pod, "Nodes": None, "NodeNames": offered})
+        return next(iter(answer["NodeNames"]), None)
+
+    async def _call(self, url: str, body: Json | None = None) -> Any:
+        method, data = ("GET", None) if body is None else ("POST", msgspec.json.encode(body))
+        async with self._session.request(method, url, data=data) as response:
+            content = await response.read()
+        if response.status != 200 or (answer := msgspec.json.decode(content)).get("Error"):
+            raise Failure(f"{url}: {content.decode()}")
+        return answer

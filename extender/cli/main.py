@@ -1,0 +1,54 @@
+"""The entry point."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from extender.cli.classes import classes
+from extender.cli.demo import demo
+from extender.cli.invalidate import invalidate
+from extender.cli.options import SeveralValues
+from extender.cli.output import Failure, printable
+from extender.cli.scheduler_config import scheduler_config
+from extender.cli.serve import serve
+from extender.model.errors import BadInput
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    # Usage errors quote what the user typed, which must not be read as markup.
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command(cls=SeveralValues)(serve)
+app.command()(scheduler_config)
+app.command()(classes)
+app.command(cls=SeveralValues)(invalidate)
+app.command()(demo)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"eqclass {version('eqclass-extender')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """A kube-scheduler extender that answers once per class of equivalent pods."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="eqclass")
+    except (BadInput, Failure) as error:
+        print(f"eqclass: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, BadInput) else 1)

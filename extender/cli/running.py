@@ -1,0 +1,92 @@
+"""Puts a source of state, the engine and the ports together, and runs them as one process."""
+
+import asyncio
+import gc
+import logging
+import signal
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import uvloop
+
+from extender.cli.output import Failure
+from extender.kube.memory import MemoryCluster
+from extender.kube.snapshot import Snapshot
+from extender.scheduling.engine import Engine
+from extender.scheduling.settings import Settings
+from extender.server.listeners import Addresses, listening
+
+log = logging.getLogger(__name__)
+
+Job = Callable[[], Coroutine[Any, Any, None]]
+
+
+def until_signalled(work: Coroutine[Any, Any, None]) -> None:
+    async def run() -> None:
+        task = asyncio.ensure_future(work)
+        for ending in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(ending, task.cancel)
+        with suppress(asyncio.CancelledError):
+            await task
+        log.info("stopped")
+
+    uvloop.run(run())
+
+
+async def serve_snapshot(snapshot: Snapshot, settings: Settings, addresses: Addresses) -> None:
+    cluster = MemoryCluster(snapshot)
+    engine = Engine(cluster, settings)
+    cluster.feed(engine)
+    stats = engine.stats()
+    log.info(
+        "loaded %d nodes, %d bound and %d pending pods", stats.nodes, stats.bound_pods, stats.pending_pods
+    )
+    if not stats.nodes:
+        log.warning("the snapshot has no nodes, so every pod will be refused")
+    await supervise(listening(engine, addresses), [engine.run])
+
+
+async def serve_cluster(
+    kubeconfig: Path | None, lease: tuple[str, str] | None, settings: Settings, addresses: Addresses
+) -> None:
+    # The credentials library takes a second to import, which a snapshot need not pay.
+    from extender.kube.client import Client
+    from extender.kube.credentials import Credentials
+    from extender.kube.lease import LeaseFollower
+    from extender.kube.live import LiveCluster
+    from extender.kube.sync import follow_cluster
+
+    credentials = await Credentials.find(kubeconfig)
+    async with Client(credentials) as client:
+        engine = Engine(LiveCluster(client), settings)
+        jobs: list[Job] = [engine.run, partial(follow_cluster, client, engine)]
+        on_call = None
+        if lease is not None:
+            follower = LeaseFollower(client, *lease, engine.set_leading)
+            jobs.append(follower.run)
+            on_call = follower.note_call
+        log.info("following the cluster at %s", credentials.server)
+        await supervise(listening(engine, addresses, client.requests, on_call), jobs)
+
+
+async def supervise(ports: AbstractAsyncContextManager[Addresses], jobs: Sequence[Job]) -> None:
+    """Until cancelled, or until a job ends: without any one of them, answers would silently go stale."""
+    tasks: list[asyncio.Task[None]] = []
+    try:
+        # The jobs outlive the ports, so that a request being drained still sees the cluster change.
+        async with ports as addresses:
+            log.info("listening on %s; admin on %s; gRPC on %s", *addresses)
+            # What exists by now lives for ever, and every full collection would walk it again.
+            gc.freeze()
+            tasks += [asyncio.create_task(job()) for job in jobs]
+            ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            for task in ended:
+                log.error("a background task ended", exc_info=None if task.cancelled() else task.exception())
+            raise Failure("stopping, because a background task ended")
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,93 @@
+"""The engine's reads and writes, against a real API server."""
+
+import msgspec
+
+from extender.kube.client import JSON, Client, never, when_busy, when_throttled
+from extender.kube.discovery import Discovery
+from extender.kube.paths import object_path
+from extender.model.budget import DisruptionBudget
+from extender.model.errors import BadInput
+from extender.model.kinds import POD
+from extender.model.meta import ObjectMeta, OwnerReference, Part
+from extender.model.pod import Pod
+from extender.scheduling.ports import WAKE_ANNOTATION, ApiError
+
+MERGE_PATCH = "application/merge-patch+json"
+# An aggregated API server may not offer the short form.
+METADATA_ONLY = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
+
+
+class _Metadata(Part, frozen=True):
+    metadata: ObjectMeta
+
+
+class _Budgets(Part, frozen=True):
+    items: list[DisruptionBudget] | None = None
+
+
+class LiveCluster:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._discovery = Discovery(client)
+
+    async def bind(self, pod: ObjectMeta, node: str) -> None:
+        binding = {
+            "apiVersion": "v1",
+            "kind": "Binding",
+            "metadata": {"namespace": pod.namespace, "name": pod.name, "uid": pod.uid},
+            "target": {"kind": "Node", "name": node},
+        }
+        await self._client.write("POST", f"{_path(pod)}/binding", binding, when_throttled)
+
+    async def read_pod(self, namespace: str, name: str) -> Pod | None:
+        try:
+            return POD.decode(await self._client.get(object_path("v1", "pods", namespace, name), msgspec.Raw))
+        except BadInput as error:
+            raise ApiError(0, f"{namespace}/{name}: {error}") from None
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def nominate(self, pod: ObjectMeta, node: str) -> None:
+        patch = {"metadata": {"uid": pod.uid}, "status": {"nominatedNodeName": node or None}}
+        await self._client.write("PATCH", f"{_path(pod)}/status", patch, when_busy, MERGE_PATCH)
+
+    async def wake(self, pod: ObjectMeta, token: str) -> None:
+        patch = {"metadata": {"uid": pod.uid, "annotations": {WAKE_ANNOTATION: token}}}
+        await self._client.write("PATCH", _path(pod), patch, when_busy, MERGE_PATCH)
+
+    async def evict(self, pod: ObjectMeta) -> None:
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"namespace": pod.namespace, "name": pod.name},
+            "deleteOptions": {"preconditions": {"uid": pod.uid}},
+        }
+        await self._client.write("POST", f"{_path(pod)}/eviction", eviction, never)
+
+    async def read_owner(self, namespace: str, owner: OwnerReference) -> ObjectMeta | None:
+        location = await self._discovery.locate(owner.api_version, owner.kind)
+        if location is None:
+            return None
+        api_version, resource = location
+        try:
+            scope = namespace if resource.namespaced else None
+            path = object_path(api_version, resource.name, scope, owner.name)
+            found = (await self._client.get(path, _Metadata, accept=METADATA_ONLY)).metadata
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+        # Another UID is a later object of the same name, which does not own the pod.
+        return found if owner.uid in ("", found.uid) else None
+
+    async def list_budgets(self) -> list[DisruptionBudget]:
+        return (await self._client.get("/apis/policy/v1/poddisruptionbudgets", _Budgets)).items or []
+
+
+def _path(pod: ObjectMeta) -> str:
+    if not pod.uid:
+        # The server reads an empty UID as "any pod of this name".
+        raise ApiError(400, f"no UID given for pod {pod.namespace}/{pod.name}")
+    return object_path("v1", "pods", pod.namespace, pod.name)

@@ -1,0 +1,178 @@
+"""Keeps one kind of object in step with the API server: list, then watch, and list again if need be."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import Callable
+from contextlib import aclosing
+
+import msgspec
+
+from extender.kube.backoff import Backoff
+from extender.kube.client import Client
+from extender.kube.sink import Sink
+from extender.model.errors import BadInput
+from extender.model.kinds import POD, Kind, KubeObject
+from extender.model.meta import Part
+from extender.scheduling.ports import ApiError
+
+log = logging.getLogger(__name__)
+
+UNFINISHED_PODS = "status.phase!=Succeeded,status.phase!=Failed"
+PAGE_SIZE = 500
+# The server cuts a list at 60 s.
+PAGE_SECONDS = 70.0
+# Bookmarks come about once a minute. Longer silence may be a dead connection, and resuming is cheap.
+IDLE_SECONDS = 90.0
+WATCH_SECONDS = (300, 600)
+SHORT_WATCH_SECONDS = 1.0
+# A few milliseconds of work, which is as long as a verb should wait for the event loop.
+OBJECTS_PER_TURN = 50
+
+
+class _Identity(Part, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+
+
+class _Identified(Part, frozen=True):
+    metadata: _Identity = _Identity()
+
+
+class _ListMeta(Part, frozen=True):
+    resource_version: str
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class _Page(Part, frozen=True):
+    metadata: _ListMeta
+    items: list[msgspec.Raw] | None = None
+
+
+class _Event(Part, frozen=True):
+    type: str
+    object: msgspec.Raw
+
+
+class _Status(Part, frozen=True):
+    code: int = 0
+    message: str = ""
+
+
+_decode_event = msgspec.json.Decoder(_Event).decode
+
+
+class Reflector:
+    def __init__(
+        self, client: Client, kind: Kind[KubeObject], sink: Sink, on_listed: Callable[[bool], None]
+    ) -> None:
+        self._client = client
+        self._kind = kind
+        self._sink = sink
+        self._on_listed = on_listed
+        self._query = {"fieldSelector": UNFINISHED_PODS} if kind is POD else {}
+        self._backoff = Backoff()
+        self._version = ""
+        """Where to resume the watch. Empty while a list is needed."""
+
+    async def run(self) -> None:
+        listed_at = 0.0
+        while True:
+            try:
+                if not self._version:
+                    self._version = await self._list()
+                    listed_at = time.monotonic()
+                    self._on_listed(True)
+                await self._watch()
+            except ApiError as error:
+                watching = bool(self._version)
+                if watching and error.status not in (0, 429):
+                    self._version = ""
+                    self._on_listed(False)
+                # Verbs fail until the list is in, so don't wait, unless the last list was of no use either.
+                if watching and error.status == 410 and time.monotonic() - listed_at > SHORT_WATCH_SECONDS:
+                    log.info("the %s watch has expired, listing again", self._kind.name)
+                    continue
+                pause = self._backoff.next_pause()
+                action = "watch" if watching else "list"
+                log.warning("cannot %s %s: %s; next try in %.1f s", action, self._kind.name, error, pause)
+                await asyncio.sleep(pause)
+
+    async def _list(self) -> str:
+        """With no resourceVersion, so never older than what we have seen. Any failure starts it over."""
+        uids: set[str] = set()
+        query = self._query | {"limit": str(PAGE_SIZE)}
+        while True:
+            page = await self._client.get(self._kind.path, _Page, query, seconds=PAGE_SECONDS)
+            for count, item in enumerate(page.items or (), 1):
+                uids.add(self._put(item)[0])
+                if count % OBJECTS_PER_TURN == 0:
+                    await asyncio.sleep(0)
+            if not page.metadata.next_page:
+                self._sink.retain(self._kind, uids)
+                return page.metadata.resource_version
+            query["continue"] = page.metadata.next_page
+
+    async def _watch(self) -> None:
+        query = self._query | {
+            "watch": "true",
+            "resourceVersion": self._version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(random.randint(*WATCH_SECONDS)),
+        }
+        started, count = time.monotonic(), 0
+        async with aclosing(self._client.lines(self._kind.path, query, IDLE_SECONDS)) as batches:
+            async for batch in batches:
+                for line in filter(None, batch):
+                    self._version = self._apply(line) or self._version
+                    count += 1
+                    if count % OBJECTS_PER_TURN == 0:
+                        await asyncio.sleep(0)
+        if not count and time.monotonic() - started < SHORT_WATCH_SECONDS:
+            raise ApiError(500, "the watch ended at once, with no event")
+
+    def _apply(self, line: bytes) -> str:
+        """Returns the event's version."""
+        try:
+            event = _decode_event(line)
+            if event.type == "ERROR":
+                status = msgspec.json.decode(event.object, type=_Status)
+                raise ApiError(status.code or 500, status.message)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            # Resuming would only fetch the same line again, and skipping it could lose a deletion.
+            raise ApiError(500, f"unreadable event: {error}") from None
+        if event.type in ("ADDED", "MODIFIED"):
+            return self._put(event.object)[1]
+        if event.type == "DELETED":
+            return self._remove(event.object)
+        return _identify(event.object).resource_version
+
+    def _put(self, data: msgspec.Raw) -> tuple[str, str]:
+        """Returns the UID and version even of an unreadable object, whose last good version then stays."""
+        try:
+            obj = self._kind.decode(data)
+            self._sink.put(obj)
+        except BadInput as error:
+            who = _identify(data)
+            log.error("skipping %s: %s", "/".join(filter(None, (who.namespace, who.name))), error)
+            return who.uid, who.resource_version
+        return obj.metadata.uid, obj.metadata.resource_version
+
+    def _remove(self, data: msgspec.Raw) -> str:
+        try:
+            obj = self._kind.decode(data)
+        except BadInput:
+            # Whatever else the event carries, the object is gone.
+            obj = self._kind.decode(msgspec.json.encode({"metadata": _identify(data), "spec": {}}))
+        self._sink.remove(obj)
+        return obj.metadata.resource_version
+
+
+def _identify(data: msgspec.Raw) -> _Identity:
+    try:
+        return msgspec.json.decode(data, type=_Identified).metadata
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return _Identity()

@@ -1,0 +1,15 @@
+"""The part of the engine that a source of cluster state feeds."""
+
+from typing import Protocol
+
+from extender.model.kinds import Kind, KubeObject
+
+
+class Sink(Protocol):
+    def put(self, obj: KubeObject) -> None: ...
+
+    def remove(self, obj: KubeObject) -> None: ...
+
+    def retain(self, kind: Kind[KubeObject], uids: set[str]) -> None: ...
+
+    def set_synced(self, synced: bool, /) -> None: ...

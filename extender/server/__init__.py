@@ -1,0 +1,1 @@
+"""What eqclass serves: the scheduler's verbs, and the admin API over gRPC and JSON."""

@@ -1,0 +1,72 @@
+"""Prometheus metrics. Counts are read when scraped, so the hot path pays only for its latency."""
+
+from collections.abc import Iterator, Mapping
+
+from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from extender.scheduling.engine import Engine
+
+# By field of Stats.
+GAUGES = {
+    "synced": "1 while the cluster's state is complete.",
+    "generation": "Rises with every invalidation.",
+    "classes": "Classes in the cache.",
+    "nodes": "Nodes known.",
+    "bound_pods": "Unfinished pods that have a node.",
+    "pending_pods": "Pods that wait for a node.",
+    "assumed_pods": "Pods placed whose binding has not been seen yet.",
+    "reserved_pods": "Pods for which a node is being held.",
+    "refused_pods": "Pods refused that wait to be woken.",
+}
+COUNTERS = {
+    "hits": "Pods answered from their class's cached result.",
+    "misses": "Pods whose class had no usable result.",
+    "bypasses": "Pods evaluated afresh because they opted out.",
+    "evicted_classes": "Classes dropped to keep the cache within its size.",
+    "audits": "Cached answers compared with fresh ones.",
+    "audit_mismatches": "Audits in which the two differed.",
+    "steered": "Times a pod was sent to a node that the scheduler had not offered.",
+    "refusals": "Times a pod was refused every offered node.",
+    "wakes": "Times a refused pod was woken.",
+    "preemption_vetoes": "Preemptions stopped as needless.",
+    "evictions": "Pods evicted by eqclass.",
+    "unknown_spec_fields": "Sightings of pod spec fields that this version does not know.",
+    "invalid_opt_outs": "Sightings of an opt-out annotation that is neither true nor false.",
+}
+LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10)
+
+
+class Metrics(Collector):
+    def __init__(self, engine: Engine, api_requests: Mapping[tuple[str, int], int]) -> None:
+        self._engine = engine
+        self._api_requests = api_requests
+        self._registry = CollectorRegistry()
+        self._registry.register(self)
+        ProcessCollector(registry=self._registry)
+        self.verb_seconds = Histogram(
+            "eqclass_verb_duration_seconds",
+            "Time to answer the scheduler.",
+            ["verb"],
+            buckets=LATENCY_BUCKETS,
+            registry=self._registry,
+        )
+
+    def render(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        stats = self._engine.stats()
+        for name, meaning in GAUGES.items():
+            yield GaugeMetricFamily(f"eqclass_{name}", meaning, getattr(stats, name))
+        for name, meaning in COUNTERS.items():
+            yield CounterMetricFamily(f"eqclass_{name}", meaning, getattr(stats, name))
+        requests = CounterMetricFamily(
+            "eqclass_api_requests",
+            "Requests to the API server. Code 0: no answer.",
+            labels=["method", "code"],
+        )
+        for (method, code), count in sorted(self._api_requests.items()):
+            requests.add_metric([method, str(code)], count)
+        yield requests

@@ -1,0 +1,1 @@
+"""Stubs for eqclass.v1. `make protos` writes them from protos/."""
