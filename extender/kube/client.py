@@ -80,12 +80,20 @@ class Client:
             raise ApiError(0, f"GET {path}: unreadable answer: {error}") from None
 
     async def write(
-        self, method: str, path: str, body: object, retry: Retryable, content_type: str = JSON
+        self,
+        method: str,
+        path: str,
+        body: object,
+        retry: Retryable,
+        content_type: str = JSON,
+        seconds: float | None = None,
     ) -> None:
         headers = {"Accept": JSON, "Content-Type": content_type}
         with _as_api_error(method, path):
             data = msgspec.json.encode(body)
-            async with await self._open(method, path, headers, REQUEST_SECONDS, data, retry) as response:
+            async with await self._open(
+                method, path, headers, seconds or REQUEST_SECONDS, data, retry
+            ) as response:
                 await response.read()
 
     async def lines(self, path: str, query: Mapping[str, str], idle: float) -> AsyncGenerator[list[bytes]]:

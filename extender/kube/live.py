@@ -15,6 +15,8 @@ from extender.scheduling.ports import WAKE_ANNOTATION, ApiError
 MERGE_PATCH = "application/merge-patch+json"
 # An aggregated API server may not offer the short form.
 METADATA_ONLY = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
+# If the name now belongs to a pending pod, the server retries for about 10 s before it answers 409.
+EVICTION_SECONDS = 20.0
 
 
 class _Metadata(Part, frozen=True):
@@ -64,7 +66,7 @@ class LiveCluster:
             "metadata": {"namespace": pod.namespace, "name": pod.name},
             "deleteOptions": {"preconditions": {"uid": pod.uid}},
         }
-        await self._client.write("POST", f"{_path(pod)}/eviction", eviction, never)
+        await self._client.write("POST", f"{_path(pod)}/eviction", eviction, never, seconds=EVICTION_SECONDS)
 
     async def read_owner(self, namespace: str, owner: OwnerReference) -> ObjectMeta | None:
         location = await self._discovery.locate(owner.api_version, owner.kind)

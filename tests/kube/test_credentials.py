@@ -1,0 +1,124 @@
+import json
+import os
+import shutil
+import sys
+
+import pytest
+
+from extender.kube import credentials
+from extender.kube.client import Client
+from extender.kube.credentials import Credentials
+from extender.model.errors import BadInput
+from extender.scheduling.ports import ApiError
+from tests.kube.fakes import write_kubeconfig
+
+PLUGIN = """
+import json, pathlib, sys
+status = {"token": pathlib.Path(sys.argv[1]).read_text(), "expirationTimestamp": "2999-01-01T00:00:00Z"}
+version = "client.authentication.k8s.io/v1"
+print(json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": status}))
+"""
+
+
+@pytest.fixture(autouse=True)
+def no_ambient_credentials(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("KUBECONFIG", raising=False)
+    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+    monkeypatch.setattr(credentials, "SERVICE_ACCOUNT", tmp_path)
+
+
+def real_cluster(plane):
+    return {"server": plane.api_server.url, "certificate-authority": str(plane.certificate)}
+
+
+def exec_user(*arguments):
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable}
+    return {"exec": plugin | {"args": ["-c", *map(str, arguments)]}}
+
+
+async def read_namespace(client):
+    return (await client.get("/api/v1/namespaces/default", dict))["metadata"]["name"]
+
+
+@pytest.mark.parametrize("source", ["token file", "exec plugin", "service account"])
+async def test_a_rejected_token_is_read_again(control_plane, tmp_path, monkeypatch, source):
+    token = tmp_path / "token"
+    token.write_text("expired")
+    kubeconfig = None
+    if source == "service account":
+        shutil.copy(control_plane.certificate, tmp_path / "ca.crt")
+        monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+        monkeypatch.setenv("KUBERNETES_SERVICE_PORT", control_plane.api_server.url.rpartition(":")[2])
+    else:
+        user = {"tokenFile": "token"} if source == "token file" else exec_user(PLUGIN, token)
+        kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", real_cluster(control_plane), user)
+
+    async with Client(await Credentials.find(kubeconfig)) as client:
+        token.write_text(control_plane.token + "\n")
+        assert await read_namespace(client) == "default"
+    assert client.requests == {("GET", 401): 1, ("GET", 200): 1}
+
+
+async def test_a_token_is_read_again_in_time_and_kept_if_that_fails(tmp_path, monkeypatch):
+    token = tmp_path / "token"
+    token.write_text("first")
+    cluster = {"server": "https://127.0.0.1:1"}
+    found = await Credentials.find(write_kubeconfig(tmp_path / "config", cluster, {"tokenFile": str(token)}))
+    first = await found.current()
+    token.write_text("second")
+    assert (await found.current()).authorization == "Bearer first"
+
+    monkeypatch.setattr(credentials, "REFRESH_SECONDS", 0)
+    assert (await found.current()).authorization == "Bearer second"
+    assert (await found.current()).tls is first.tls
+    token.unlink()
+    assert (await found.current()).authorization == "Bearer second"
+
+
+async def test_a_wrong_token_fails_after_one_request(control_plane):
+    async with Client(await Credentials.find(control_plane.write_kubeconfig("wrong"))) as client:
+        with pytest.raises(ApiError, match="Unauthorized"):
+            await read_namespace(client)
+    assert client.requests == {("GET", 401): 1}
+
+
+async def test_the_server_is_verified_unless_the_kubeconfig_says_not_to(control_plane, tmp_path):
+    async def read(**cluster):
+        cluster["server"] = control_plane.api_server.url
+        kubeconfig = write_kubeconfig(tmp_path / "config", cluster, {"token": control_plane.token})
+        async with Client(await Credentials.find(kubeconfig)) as client:
+            return await read_namespace(client)
+
+    with pytest.raises(ApiError, match="CERTIFICATE_VERIFY_FAILED"):
+        await read()
+    assert await read(**{"insecure-skip-tls-verify": True}) == "default"
+
+
+async def test_sources_are_tried_in_order(tmp_path, monkeypatch):
+    def kubeconfig(path, port):
+        return write_kubeconfig(path, {"server": f"http://127.0.0.1:{port}"}, {"token": "t"})
+
+    with pytest.raises(BadInput, match="give --kubeconfig or --snapshot"):
+        await Credentials.find()
+    (tmp_path / ".kube").mkdir()
+    kubeconfig(tmp_path / ".kube/config", 1)
+    assert (await Credentials.find()).server.endswith(":1")
+
+    paths = [tmp_path / "absent", kubeconfig(tmp_path / "a", 2), kubeconfig(tmp_path / "b", 3)]
+    monkeypatch.setenv("KUBECONFIG", os.pathsep.join(map(str, paths)))
+    assert (await Credentials.find()).server.endswith(":2")
+    assert (await Credentials.find(tmp_path / "b")).server.endswith(":3")
+
+
+@pytest.mark.parametrize("content", ["", "- a", "a: [", json.dumps({"current-context": "gone"})])
+async def test_a_broken_kubeconfig_is_named(tmp_path, content):
+    (tmp_path / "broken").write_text(content)
+    with pytest.raises(BadInput, match=r"cannot load credentials from .*broken"):
+        await Credentials.find(tmp_path / "broken")
+
+
+async def test_a_failing_plugin_is_quoted(tmp_path):
+    user = exec_user("raise SystemExit('log in first')")
+    with pytest.raises(BadInput, match="log in first"):
+        await Credentials.find(write_kubeconfig(tmp_path / "config", {"server": "https://127.0.0.1:1"}, user))
