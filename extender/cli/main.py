@@ -1,5 +1,6 @@
 """The entry point."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -47,6 +48,8 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name must not crash an ASCII terminal.
     try:
         app(prog_name="eqclass")
     except (BadInput, Failure) as error:

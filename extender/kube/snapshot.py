@@ -1,6 +1,7 @@
 """Cluster state from the files that `kubectl get -o json` and `-o yaml` write."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +22,7 @@ Key = tuple[str, str, str, str]
 """Group, kind, namespace and name."""
 
 _GROUPS = dict.fromkeys(KINDS, "") | {"StorageClass": "storage.k8s.io", "PodDisruptionBudget": "policy"}
+_BY_LOWER_CASE = {kind.lower(): kind for kind in _GROUPS}
 _NAMESPACED = ("Pod", "PersistentVolumeClaim", "PodDisruptionBudget")
 _UNREADABLE = (BadInput, msgspec.DecodeError, RecursionError)
 
@@ -60,8 +62,7 @@ class Snapshot:
             # The items of a PodList, as the API server sends it, do not repeat their kind.
             kind = parent.kind.removesuffix("List")
             head = msgspec.structs.replace(head, api_version=parent.api_version, kind=kind)
-        if not head.kind:
-            raise BadInput(f"{where}: `kind` is missing")
+        _check_kind(head, where)
         if head.kind.endswith("List") and head.items is not UNSET:
             for index, item in enumerate(head.items or ()):
                 self.add(item, f"{where}, items[{index}]", head)
@@ -107,6 +108,15 @@ def read_snapshot(paths: Iterable[Path]) -> Snapshot:
     return snapshot
 
 
+def _check_kind(head: _Head, where: str) -> None:
+    """Other kinds are passed over, so a mistyped one would lose its object without a word."""
+    if not head.kind:
+        raise BadInput(f"{where}: `kind` is missing")
+    meant = _BY_LOWER_CASE.get(head.kind.lower(), head.kind)
+    if meant != head.kind or not re.fullmatch("[A-Za-z][-A-Za-z0-9]*", head.kind):
+        raise BadInput(f"{where}: {head.kind!r} is not a kind, such as Node or Pod")
+
+
 def _documents(path: Path) -> list[Raw]:
     text = read_text(path)
     try:
@@ -117,7 +127,7 @@ def _documents(path: Path) -> list[Raw]:
         pass
     values = list(_json_values(text, path)) if text.lstrip().startswith("{") else parse_yaml(text, path)
     try:
-        return [Raw(msgspec.json.encode(value)) for value in values]
+        return [Raw(json.dumps(value, allow_nan=False).encode()) for value in values]
     except (TypeError, ValueError, RecursionError) as error:
         raise BadInput(f"{path}: holds something that JSON cannot: {error}") from None
 
