@@ -1,0 +1,56 @@
+"""Pod affinity terms in canonical form."""
+
+from typing import NamedTuple
+
+from extender.model.pod_spec import Affinity, PodAffinityTerm
+from extender.model.selectors import NOTHING, Selector, label_selector
+
+# How much a running pod's required affinity attracts others: the scheduler's hardPodAffinityWeight.
+HARD_AFFINITY_WEIGHT = 1
+
+
+class Term(NamedTuple):
+    """Pods in scope are those in `namespaces` or in a namespace that `namespace_selector` matches."""
+
+    topology_key: str
+    selector: Selector
+    namespaces: tuple[str, ...]
+    namespace_selector: Selector
+
+
+class PodTerms(NamedTuple):
+    affinity: tuple[Term, ...] = ()
+    anti_affinity: tuple[Term, ...] = ()
+    preferences: tuple[tuple[Term, int], ...] = ()
+    """The weight is negative for anti-affinity."""
+
+    def pulls(self) -> tuple[tuple[Term, int], ...]:
+        """How the pod, once running, moves the scores of the pods that its terms match."""
+        return (*self.preferences, *((term, HARD_AFFINITY_WEIGHT) for term in self.affinity))
+
+
+NO_TERMS = PodTerms()
+
+
+def terms_of(affinity: Affinity | None, namespace: str) -> PodTerms:
+    if affinity is None:
+        return NO_TERMS
+
+    def canonical(term: PodAffinityTerm) -> Term:
+        namespaces = tuple(sorted(set(term.namespaces)))
+        if not namespaces and term.namespace_selector is None:
+            namespaces = (namespace,)
+        scope = NOTHING if term.namespace_selector is None else label_selector(term.namespace_selector)
+        return Term(term.topology_key, label_selector(term.label_selector), namespaces, scope)
+
+    attracting, repelling = affinity.pod_affinity, affinity.pod_anti_affinity
+    preferences = [
+        (canonical(each.pod_affinity_term), sign * each.weight)
+        for rules, sign in ((attracting, 1), (repelling, -1))
+        for each in rules.preferred
+    ]
+    return PodTerms(
+        tuple(sorted(map(canonical, attracting.required))),
+        tuple(sorted(set(map(canonical, repelling.required)))),
+        tuple(sorted(preferences)),
+    )

@@ -1,0 +1,40 @@
+"""The file given to `eqclass serve --config`."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+Weight = Annotated[int, msgspec.Meta(ge=0, le=100)]
+
+
+class Weights(msgspec.Struct, frozen=True, rename="pascal", forbid_unknown_fields=True):
+    """kube-scheduler's plugin names and default weights. 0 turns a scorer off."""
+
+    taint_toleration: Weight = 3
+    node_affinity: Weight = 2
+    pod_topology_spread: Weight = 2
+    inter_pod_affinity: Weight = 2
+    node_resources_fit: Weight = 1
+    node_resources_balanced_allocation: Weight = 1
+    image_locality: Weight = 1
+
+
+class ScoringConfig(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+    strategy: Literal["LeastAllocated", "MostAllocated"] = "LeastAllocated"
+    weights: Weights = Weights()
+    steer_margin: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    """Steer to a node outside the offered ones if its weighted score is higher by this much."""
+
+
+class CacheConfig(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+    max_classes: Annotated[int, msgspec.Meta(ge=2)] = 1024
+
+
+class Config(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+    api_version: Literal["eqclass.extender/v1"]
+    kind: Literal["Config"]
+    scoring: ScoringConfig = ScoringConfig()
+    cache: CacheConfig = CacheConfig()
+
+
+DEFAULT_CONFIG = Config("eqclass.extender/v1", "Config")

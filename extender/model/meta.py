@@ -1,0 +1,45 @@
+"""What all Kubernetes objects share."""
+
+import msgspec
+
+Labels = dict[str, str]
+
+
+class Part(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
+    """A piece of an API object. Fields that are not declared are skipped while decoding."""
+
+
+class Present(Part, frozen=True):
+    """A field whose content does not matter."""
+
+
+class OwnerReference(Part, frozen=True):
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class ObjectMeta(Part, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    labels: Labels = {}
+    annotations: Labels = {}
+    owner_references: tuple[OwnerReference, ...] = ()
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        for owner in self.owner_references:
+            if owner.controller:
+                return owner
+        return None
+
+
+def is_older(version: str, than: str) -> bool:
+    """False when the two cannot be ordered. Only decimal versions of one resource type can."""
+    return version.isdecimal() and than.isdecimal() and (len(version), version) < (len(than), than)

@@ -1,0 +1,83 @@
+"""A pod's node selection and topology spread constraints, in canonical form."""
+
+from typing import NamedTuple
+
+from extender.model.pod import Pod
+from extender.model.pod_spec import PodSpec, SpreadConstraint
+from extender.model.selectors import (
+    NAMESPACE,
+    NOTHING,
+    TERMINATING,
+    Requirement,
+    Selector,
+    conjunction,
+    equalities,
+    label_selector,
+    matches,
+    node_terms,
+)
+from extender.model.taints import HARD_EFFECTS, Tolerances, tolerances
+
+Alternatives = tuple[Selector, ...]
+
+
+class Eligibility(NamedTuple):
+    """The nodes whose pods a spread constraint counts. None puts no limit."""
+
+    keys: tuple[str, ...] = ()
+    selection: Alternatives | None = None
+    tolerated: Tolerances | None = None
+
+
+class Spread(NamedTuple):
+    topology_key: str
+    max_skew: int
+    min_domains: int
+    counted: Selector
+    counts_itself: bool
+    eligibility: Eligibility
+
+
+def required_nodes(spec: PodSpec) -> Alternatives | None:
+    """The node selector and the required node affinity together. None if the pod has neither."""
+    pairs = equalities(spec.node_selector) if spec.node_selector else ()
+    required = spec.affinity and spec.affinity.node_affinity.required
+    if required is None:
+        return (pairs,) if pairs else None
+    return tuple(sorted({conjunction((*pairs, *term)) for term in node_terms(required)}))
+
+
+def spreads(pod: Pod, when_unsatisfiable: str) -> tuple[Spread, ...]:
+    """In the order of the spec, which decides the reason that a node is given."""
+    constraints = [
+        each for each in pod.spec.topology_spread_constraints if each.when_unsatisfiable == when_unsatisfiable
+    ]
+    keys = tuple(sorted({each.topology_key for each in constraints}))
+    return tuple([_spread(pod, each, keys) for each in constraints])
+
+
+def living_in(namespace: str, selector: Selector) -> Selector:
+    return (Requirement(NAMESPACE, "In", (namespace,)), Requirement(TERMINATING, "DoesNotExist"), *selector)
+
+
+def _spread(pod: Pod, constraint: SpreadConstraint, keys: tuple[str, ...]) -> Spread:
+    labels = pod.metadata.labels
+    selector = label_selector(constraint.label_selector)
+    if constraint.match_label_keys and selector != NOTHING:
+        own = {key: labels[key] for key in constraint.match_label_keys if key in labels}
+        selector = conjunction((*selector, *equalities(own)))
+    eligibility = Eligibility(
+        keys,
+        required_nodes(pod.spec) if constraint.node_affinity_policy == "Honor" else None,
+        tolerances(pod.spec.tolerations, HARD_EFFECTS) if constraint.node_taints_policy == "Honor" else None,
+    )
+    # An empty selector matches the pod itself but counts no others, as upstream.
+    counted = living_in(pod.metadata.namespace, selector) if selector else NOTHING
+    return Spread(
+        constraint.topology_key,
+        constraint.max_skew,
+        constraint.min_domains or 1,
+        counted,
+        matches(selector, labels),
+        eligibility,
+    )

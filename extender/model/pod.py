@@ -1,0 +1,95 @@
+"""A pod, with the values that scheduling computes from it."""
+
+import msgspec
+
+from extender.model.affinity import PodTerms, terms_of
+from extender.model.meta import ObjectMeta, Part
+from extender.model.pod_spec import KNOWN_SPEC_FIELDS, PodSpec, PodStatus
+from extender.model.requests import Demand, demand_of
+from extender.model.selectors import label_selector
+
+JsonBytes = bytes | memoryview | msgspec.Raw
+
+
+class Pod(Part, frozen=True):
+    metadata: ObjectMeta
+    spec: PodSpec
+    status: PodStatus
+    demand: Demand
+    terms: PodTerms
+    unknown_fields: tuple[tuple[str, str], ...]
+    """Spec fields of a newer Kubernetes, as canonical JSON. Looked for in unbound pods only."""
+
+    @property
+    def uid(self) -> str:
+        return self.metadata.uid
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.metadata.namespace}/{self.metadata.name}"
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def is_unschedulable(self) -> bool:
+        scheduled = self.status.condition("PodScheduled")
+        return scheduled is not None and scheduled.status == "False" and scheduled.reason == "Unschedulable"
+
+    @property
+    def is_preempted(self) -> bool:
+        """Whether it is leaving because the scheduler preempted it."""
+        target = self.status.condition("DisruptionTarget") if self.metadata.deletion_timestamp else None
+        return target is not None and target.status == "True" and target.reason == "PreemptionByScheduler"
+
+    @property
+    def uses_disks_or_devices(self) -> bool:
+        return bool(self.spec.resource_claims) or any(volume.is_disk for volume in self.spec.volumes)
+
+    def claim_names(self, *, ephemeral: bool = True) -> list[str]:
+        """A generic ephemeral volume's claim is named after the pod and the volume."""
+        names = []
+        for volume in self.spec.volumes:
+            if volume.persistent_volume_claim is not None:
+                names.append(volume.persistent_volume_claim.claim_name)
+            elif ephemeral and volume.ephemeral is not None:
+                names.append(f"{self.metadata.name}-{volume.name}")
+        return names
+
+
+class _WirePod(Part, frozen=True):
+    spec: PodSpec
+    metadata: ObjectMeta = ObjectMeta()
+    status: PodStatus = PodStatus()
+
+
+class _SpecFields(Part, frozen=True):
+    spec: dict[str, msgspec.Raw]
+
+
+_wire_decoder = msgspec.json.Decoder(_WirePod)
+_fields_decoder = msgspec.json.Decoder(_SpecFields)
+
+
+def parse_pod(data: JsonBytes) -> Pod:
+    wire = _wire_decoder.decode(data)
+    metadata, spec = wire.metadata, wire.spec
+    if not metadata.namespace or not metadata.uid:
+        # Manifests have neither, and a pod's room is held by its UID.
+        namespace = metadata.namespace or "default"
+        uid = metadata.uid or f"{namespace}/{metadata.name}"
+        metadata = msgspec.structs.replace(metadata, namespace=namespace, uid=uid)
+    for constraint in spec.topology_spread_constraints:
+        label_selector(constraint.label_selector)  # A bad operator must fail before any state changes.
+    terms = terms_of(spec.affinity, metadata.namespace)
+    unknown = () if spec.node_name else _unknown_fields(data)
+    return Pod(metadata, spec, wire.status, demand_of(spec, wire.status), terms, unknown)
+
+
+def _unknown_fields(data: JsonBytes) -> tuple[tuple[str, str], ...]:
+    fields = _fields_decoder.decode(data).spec
+    return tuple(
+        (name, msgspec.json.encode(msgspec.json.decode(fields[name]), order="sorted").decode())
+        for name in sorted(fields.keys() - KNOWN_SPEC_FIELDS)
+    )
