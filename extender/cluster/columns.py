@@ -1,0 +1,94 @@
+"""Columns over the node rows: interned values, and amounts of resources."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from extender.cluster.arrays import Integers, Rows, widened
+from extender.model.quantity import MAX_REQUEST
+
+V = TypeVar("V", bound=Hashable)
+
+ABSENT = 0
+
+
+class InternedColumn(Generic[V]):
+    """`ids[row]` indexes `values`. The id of a value that no row has any longer is reused."""
+
+    def __init__(self, capacity: int) -> None:
+        self.ids: Rows = np.zeros(capacity, np.intp)
+        self.values: list[V | None] = [None]
+        self.members: list[set[int]] = [set()]
+        self._index: dict[V, int] = {}
+        self._unused: list[int] = []
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._index
+
+    def put(self, row: int, value: V | None) -> None:
+        old = int(self.ids[row])
+        previous = self.values[old]
+        if previous == value:
+            return
+        if previous is not None:
+            self.members[old].remove(row)
+            if not self.members[old]:
+                del self._index[previous]
+                self.values[old] = None
+                self._unused.append(old)
+        self.ids[row] = new = ABSENT if value is None else self._intern(value)
+        if value is not None:
+            self.members[new].add(row)
+
+    def ids_of(self, values: Iterable[V]) -> list[int]:
+        return [self._index[value] for value in values if value in self._index]
+
+    def tabulate(self, function: Callable[[V | None], int]) -> Integers:
+        """`function` of each distinct value, to be indexed with `ids`."""
+        return np.array([function(value) for value in self.values], np.int64)
+
+    def grow(self, capacity: int) -> None:
+        self.ids = widened(self.ids, capacity)
+
+    def _intern(self, value: V) -> int:
+        if value not in self._index:
+            if not self._unused:
+                self._unused.append(len(self.values))
+                self.values.append(None)
+                self.members.append(set())
+            self._index[value] = self._unused.pop()
+            self.values[self._index[value]] = value
+        return self._index[value]
+
+
+class AmountColumns:
+    """One column per resource. The exact sums are kept apart, so that no column overflows."""
+
+    def __init__(self, capacity: int) -> None:
+        self._zeros: Integers = np.zeros(capacity, np.int64)
+        self._columns: dict[str, tuple[Integers, dict[int, int]]] = {}
+
+    def __getitem__(self, name: str) -> Integers:
+        entry = self._columns.get(name)
+        return self._zeros if entry is None else entry[0]
+
+    def add(self, row: int, amounts: Iterable[tuple[str, int]], sign: int) -> None:
+        for name, amount in amounts:
+            if not amount:
+                continue
+            if name not in self._columns:
+                self._columns[name] = (self._zeros.copy(), {})
+            column, exact = self._columns[name]
+            total = exact.pop(row, 0) + sign * amount
+            column[row] = min(total, MAX_REQUEST)
+            if total:
+                exact[row] = total
+            elif not exact:
+                del self._columns[name]
+
+    def grow(self, capacity: int) -> None:
+        self._zeros = widened(self._zeros, capacity)
+        for name, (column, exact) in self._columns.items():
+            self._columns[name] = (widened(column, capacity), exact)

@@ -1,0 +1,187 @@
+"""Who holds room where. A pod holds it in one way at a time, by UID."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import Enum
+from functools import lru_cache
+
+from extender.cluster.cohorts import Cohorts, Traits, traits_of
+from extender.cluster.nodes import NodeTable
+from extender.cluster.ports import PortsInUse
+from extender.cluster.tallies import Tallies
+from extender.model.gangs import is_gang_member
+from extender.model.pod import Pod
+from extender.model.requests import Demand
+
+# The columns of `NodeTable.used` in which a container without requests counts as a small one.
+SCORED_CPU = "<cpu>"
+SCORED_MEMORY = "<memory>"
+
+
+class Hold(Enum):
+    RESERVED = "reserved"
+    ASSUMED = "assumed"
+    BOUND = "bound"
+
+
+@dataclass(slots=True, eq=False)
+class Occupant:
+    """All that is kept of a pod that holds room."""
+
+    uid: str
+    namespace: str
+    name: str
+    node: str
+    hold: Hold
+    demand: Demand
+    traits: Traits
+    start_time: str
+    terminating: bool
+    preempted: bool
+    in_gang: bool
+
+    @property
+    def priority(self) -> int:
+        return self.traits.priority
+
+
+class Ledger:
+    def __init__(self, nodes: NodeTable) -> None:
+        self.cohorts = Cohorts()
+        self.tallies = Tallies(self.cohorts)
+        self.ports = PortsInUse()
+        self.counts = Counter[Hold]()
+        self.version = 0
+        """Moves when a hold changes the room, but not on a what-if or a change of viewpoint."""
+        self._nodes = nodes
+        self._by_uid: dict[str, Occupant] = {}
+        self._by_node: dict[str, dict[str, Occupant]] = {}
+        self._priorities = Counter[int]()
+        self._reservations: dict[int, dict[str, Occupant]] = {}
+        self._viewpoint = 0
+
+    def get(self, uid: str) -> Occupant | None:
+        return self._by_uid.get(uid)
+
+    def hold_of(self, uid: str) -> Hold | None:
+        occupant = self._by_uid.get(uid)
+        return occupant and occupant.hold
+
+    def __iter__(self) -> Iterator[Occupant]:
+        return iter(self._by_uid.values())
+
+    def on_node(self, node: str) -> Iterable[Occupant]:
+        return self._by_node.get(node, {}).values()
+
+    def has_priority_below(self, priority: int) -> bool:
+        return any(each < priority for each in self._priorities)
+
+    def hold(self, pod: Pod, node: str, hold: Hold) -> None:
+        metadata = pod.metadata
+        new = Occupant(
+            metadata.uid,
+            sys.intern(metadata.namespace),
+            metadata.name,
+            sys.intern(node),
+            hold,
+            _shared(pod.demand),
+            traits_of(pod),
+            pod.status.start_time or "",
+            bool(metadata.deletion_timestamp),
+            pod.is_preempted,
+            is_gang_member(pod),
+        )
+        old = self._by_uid.get(new.uid)
+        if old is not None and _footprint(old) == _footprint(new):
+            # The usual case: a status update, or the watch confirming an assumption.
+            new.traits = old.traits
+            self._unfile(old)
+            self._file(new)
+            return
+        self.release(new.uid)
+        self._file(new)
+        self.version += 1
+        if self._is_visible(new):
+            self._charge(new, 1)
+
+    def release(self, uid: str) -> None:
+        occupant = self._by_uid.get(uid)
+        if occupant is not None:
+            self._unfile(occupant)
+            self.version += 1
+            if self._is_visible(occupant):
+                self._charge(occupant, -1)
+
+    def view_as(self, priority: int) -> None:
+        """Count only the reservations that a pod of this priority must respect."""
+        before, self._viewpoint = self._viewpoint, priority
+        if before == priority:
+            return
+        for level, occupants in self._reservations.items():
+            if (level >= before) != (level >= priority):
+                for occupant in occupants.values():
+                    self._charge(occupant, 1 if level >= priority else -1)
+
+    @contextmanager
+    def without(self, occupants: Iterable[Occupant]) -> Iterator[None]:
+        """A what-if. Do not await, hold, release or change the viewpoint inside it."""
+        lifted = [each for each in occupants if self._is_visible(each)]
+        for occupant in lifted:
+            self._charge(occupant, -1)
+        try:
+            yield
+        finally:
+            for occupant in lifted:
+                self._charge(occupant, 1)
+
+    def _is_visible(self, occupant: Occupant) -> bool:
+        return occupant.hold is not Hold.RESERVED or occupant.priority >= self._viewpoint
+
+    def _file(self, occupant: Occupant) -> None:
+        self._by_uid[occupant.uid] = occupant
+        self._by_node.setdefault(occupant.node, {})[occupant.uid] = occupant
+        self.counts[occupant.hold] += 1
+        self._priorities[occupant.priority] += 1
+        if occupant.hold is Hold.RESERVED:
+            self._reservations.setdefault(occupant.priority, {})[occupant.uid] = occupant
+
+    def _unfile(self, occupant: Occupant) -> None:
+        uid, node, priority = occupant.uid, occupant.node, occupant.priority
+        del self._by_uid[uid], self._by_node[node][uid]
+        if not self._by_node[node]:
+            del self._by_node[node]
+        self.counts[occupant.hold] -= 1
+        self._priorities[priority] -= 1
+        if not self._priorities[priority]:
+            del self._priorities[priority]
+        if occupant.hold is Hold.RESERVED:
+            del self._reservations[priority][uid]
+            if not self._reservations[priority]:
+                del self._reservations[priority]
+
+    def _charge(self, occupant: Occupant, sign: int) -> None:
+        row = self._nodes.claim_row(occupant.node)
+        demand, reserved = occupant.demand, occupant.hold is Hold.RESERVED
+        cohort = self.cohorts.get(occupant.traits)
+        occupant.traits = cohort.traits
+        cohort.add(row, reserved, sign)
+        self.tallies.record(cohort, row, reserved, sign)
+        if not cohort.held:
+            self.cohorts.drop(cohort)
+        if demand.ports:
+            self.ports.add(row, demand.ports, sign)
+        scored = ((SCORED_CPU, demand.scored_cpu), (SCORED_MEMORY, demand.scored_memory))
+        self._nodes.charge(row, (("pods", 1), *scored, *demand.amounts), sign)
+
+
+def _footprint(occupant: Occupant) -> tuple[str, bool, Demand, Traits]:
+    return occupant.node, occupant.hold is Hold.RESERVED, occupant.demand, occupant.traits
+
+
+@lru_cache(maxsize=4096)
+def _shared(demand: Demand) -> Demand:
+    """One copy for all replicas."""
+    return demand

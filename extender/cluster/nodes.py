@@ -1,0 +1,129 @@
+"""The nodes, as rows of numpy columns."""
+
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+
+import numpy as np
+
+from extender.cluster.arrays import Mask, Rows, widened
+from extender.cluster.columns import AmountColumns, InternedColumn
+from extender.cluster.images import NodeImages
+from extender.cluster.journal import Journal
+from extender.cluster.labels import NodeLabels
+from extender.model.node import Node
+from extender.model.quantity import Amounts
+from extender.model.selectors import NODE_NAME
+from extender.model.taints import Taint
+
+# Row 0 never holds a node, so that a name we do not know can be looked up like any other.
+NO_ROW = 0
+_FIRST_CAPACITY = 16
+
+
+class NodeTable:
+    """A name keeps its row while the node exists or pods are on it. Only the former is `alive`."""
+
+    def __init__(self) -> None:
+        self.capacity = capacity = _FIRST_CAPACITY
+        self.names: list[str] = [""]
+        self.uids: dict[str, str] = {}
+        self.alive: Mask = np.zeros(capacity, np.bool_)
+        self.unschedulable: Mask = np.zeros(capacity, np.bool_)
+        self.taints = InternedColumn[tuple[Taint, ...]](capacity)
+        self.labels = NodeLabels(capacity)
+        self.images = NodeImages()
+        self.allocatable = AmountColumns(capacity)
+        self.used = AmountColumns(capacity)
+        self.shape_changes = Journal[int]()
+        """Rows whose node came or went, or whose labels, taints or cordon changed."""
+        self.room_changes = Journal[int]()
+        """Rows whose allocatable or used amounts changed."""
+        self._rows: dict[str, int] = {}
+        self._unused: list[int] = []
+        self._amounts: dict[int, Amounts] = {}
+
+    def __len__(self) -> int:
+        return len(self.uids)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.uids
+
+    def row(self, name: str) -> int:
+        return self._rows.get(name, NO_ROW)
+
+    def rows(self, names: Sequence[str] | set[str]) -> Rows:
+        return np.fromiter(map(self._rows.get, names, repeat(NO_ROW)), np.intp, len(names))
+
+    def names_of(self, rows: Rows) -> list[str]:
+        return list(map(self.names.__getitem__, rows.tolist()))
+
+    def put(self, node: Node) -> None:
+        name = node.metadata.name
+        allocatable = node.allocatable()
+        row = self.claim_row(name)
+        self.uids[name] = node.metadata.uid
+        taints = node.spec.taints or None
+        reshaped = (
+            self.labels.put(row, node.metadata.labels | {NODE_NAME: name})
+            or self.unschedulable[row] != node.spec.unschedulable
+            or self.taints.values[self.taints.ids[row]] != taints
+        )
+        if reshaped:
+            self.alive[row] = True
+            self.unschedulable[row] = node.spec.unschedulable
+            self.taints.put(row, taints)
+            self.shape_changes.append(row)
+        self._set_allocatable(row, allocatable)
+        self.images.put(row, node.status.images or ())
+
+    def remove(self, name: str) -> None:
+        del self.uids[name]
+        row = self._rows[name]
+        self.alive[row] = self.unschedulable[row] = False
+        self.labels.put(row, {})
+        self.taints.put(row, None)
+        self.images.put(row, ())
+        self.shape_changes.append(row)
+        self._set_allocatable(row, {})
+        self._free_if_unused(row)
+
+    def claim_row(self, name: str) -> int:
+        row = self._rows.get(name)
+        if row is None:
+            if not self._unused:
+                self._add_row()
+            row = self._rows[name] = self._unused.pop()
+            self.names[row] = name
+        return row
+
+    def charge(self, row: int, amounts: Iterable[tuple[str, int]], sign: int) -> None:
+        self.used.add(row, amounts, sign)
+        self.room_changes.append(row)
+        self._free_if_unused(row)
+
+    def _set_allocatable(self, row: int, amounts: Amounts) -> None:
+        old = self._amounts.get(row, {})
+        if old != amounts:
+            self._amounts[row] = amounts
+            self.allocatable.add(row, old.items(), -1)
+            self.allocatable.add(row, amounts.items(), 1)
+            self.room_changes.append(row)
+
+    def _free_if_unused(self, row: int) -> None:
+        if self.names[row] not in self.uids and not self.used["pods"][row]:
+            del self._rows[self.names[row]]
+            self._unused.append(row)
+
+    def _add_row(self) -> None:
+        self._unused.append(len(self.names))
+        self.names.append("")
+        if len(self.names) <= self.capacity:
+            return
+        # Modest growth, because every full evaluation also pays for the spare rows.
+        self.capacity = capacity = self.capacity + self.capacity // 4
+        self.alive = widened(self.alive, capacity)
+        self.unschedulable = widened(self.unschedulable, capacity)
+        for columns in (self.taints, self.labels, self.allocatable, self.used):
+            columns.grow(capacity)
+        self.shape_changes.truncate()
+        self.room_changes.truncate()

@@ -1,0 +1,45 @@
+"""Finds the selectors that match a set of labels without trying them all."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Generic, TypeVar
+
+from extender.model.selectors import NAMESPACE, Selector, matches
+
+T = TypeVar("T", bound=Hashable)
+_Label = tuple[str, str]
+
+_UNANCHORED: _Label = ("", "")
+
+
+class SelectorIndex(Generic[T]):
+    """Each item is filed under the labels that one `In` requirement of its selector allows."""
+
+    def __init__(self) -> None:
+        self._buckets: dict[_Label, dict[T, Selector]] = {}
+        self._anchors: dict[T, list[_Label]] = {}
+
+    def add(self, item: T, selector: Selector) -> None:
+        if item in self._anchors:
+            return
+        choices = [[(each.key, value) for value in each.values] for each in selector if each.operator == "In"]
+        self._anchors[item] = anchors = min(choices, key=self._crowding, default=[_UNANCHORED])
+        for label in anchors:
+            self._buckets.setdefault(label, {})[item] = selector
+
+    def discard(self, item: T) -> None:
+        for label in self._anchors.pop(item, ()):
+            del self._buckets[label][item]
+            if not self._buckets[label]:
+                del self._buckets[label]
+
+    def matching(self, labels: Mapping[str, str]) -> Iterator[T]:
+        if not self._buckets:
+            return
+        for label in {_UNANCHORED, *labels.items()}:
+            for item, selector in self._buckets.get(label, {}).items():
+                if matches(selector, labels):
+                    yield item
+
+    def _crowding(self, labels: list[_Label]) -> tuple[bool, int]:
+        by_namespace = any(key == NAMESPACE for key, _ in labels)
+        return by_namespace, sum(len(self._buckets.get(label, ())) for label in labels)

@@ -1,0 +1,80 @@
+"""Per-node counts of the pods that match a selector or hold a term, kept current on each pod event."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
+from weakref import WeakValueDictionary, finalize
+
+from extender.cluster.cohorts import Cohort, Cohorts, HeldTerm, RowCounts
+from extender.cluster.journal import Journal
+from extender.cluster.selector_index import SelectorIndex
+from extender.model.selectors import Selector
+
+# A tally lives while a result reads it. The newest are also kept, for pods that bypass the cache.
+_RECENT = 256
+
+
+class Tally(RowCounts):
+    __slots__ = ("__weakref__", "changes", "cohorts")
+
+    def __init__(self, cohorts: Callable[[], Iterator[Cohort]]) -> None:
+        super().__init__()
+        self.cohorts = cohorts
+        self.changes = Journal[tuple[int, bool, int]](keep=256)
+        for cohort in cohorts():
+            _merge(self.placed, cohort.placed)
+            _merge(self.held, cohort.held)
+
+    def record(self, row: int, reserved: bool, sign: int) -> None:
+        self.add(row, reserved, sign)
+        self.changes.append((row, reserved, sign))
+
+
+class Tallies:
+    def __init__(self, cohorts: Cohorts) -> None:
+        self._cohorts = cohorts
+        self._by_selector = WeakValueDictionary[Selector, Tally]()
+        self._by_term = WeakValueDictionary[HeldTerm, Tally]()
+        self._selectors = SelectorIndex[Selector]()
+        self._abandoned: list[Selector] = []
+        self._recent = deque[Tally](maxlen=_RECENT)
+
+    def matching(self, selector: Selector) -> Tally:
+        tally = self._by_selector.get(selector)
+        if tally is None:
+            self._forget_abandoned()
+            tally = self._by_selector[selector] = Tally(partial(self._cohorts.matching, selector))
+            self._selectors.add(selector, selector)
+            # Only noted here, since a finalizer can run in the middle of a walk over the index.
+            finalize(tally, self._abandoned.append, selector).atexit = False
+            self._recent.append(tally)
+        return tally
+
+    def holding(self, term: HeldTerm) -> Tally:
+        tally = self._by_term.get(term)
+        if tally is None:
+            tally = self._by_term[term] = Tally(partial(self._cohorts.holding, term))
+            self._recent.append(tally)
+        return tally
+
+    def record(self, cohort: Cohort, row: int, reserved: bool, sign: int) -> None:
+        for selector in self._selectors.matching(cohort.labels):
+            if (tally := self._by_selector.get(selector)) is not None:
+                tally.record(row, reserved, sign)
+        for term in cohort.held_terms:
+            if (tally := self._by_term.get(term)) is not None:
+                tally.record(row, reserved, sign)
+
+    def _forget_abandoned(self) -> None:
+        while self._abandoned:
+            selector = self._abandoned.pop()
+            if selector not in self._by_selector:
+                self._selectors.discard(selector)
+
+
+def _merge(total: dict[int, int], part: dict[int, int]) -> None:
+    if not total:
+        total.update(part)
+        return
+    for row, count in part.items():
+        total[row] = total.get(row, 0) + count
