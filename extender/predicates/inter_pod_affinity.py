@@ -1,0 +1,106 @@
+"""Required pod affinity and anti-affinity, the pod's own and that of running pods."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from extender.cluster.arrays import Mask, Rows, Where
+from extender.cluster.cluster import Cluster
+from extender.cluster.cohorts import HeldTerm, selectable_labels
+from extender.cluster.columns import ABSENT
+from extender.cluster.domains import DomainCounts
+from extender.cluster.tallies import Tally
+from extender.model.affinity import Term
+from extender.model.pod import Pod
+from extender.model.selectors import Selector, conjunction, matches
+from extender.predicates.base import Codes, Predicate, merged
+
+_NOT_NEAR, _OWN_RULE, _OTHERS_RULE = 1, 2, 3
+
+
+class Rules(NamedTuple):
+    near: Selector
+    """A pod attracts only if it matches all affinity terms at once."""
+    near_keys: tuple[str, ...]
+    attracts_itself: bool
+    away_from: tuple[tuple[str, Selector], ...]
+    repelled_by: tuple[Term, ...]
+
+
+class InterPodAffinity(Predicate[Rules]):
+    name = "InterPodAffinity"
+    messages = (
+        "node(s) didn't match pod affinity rules",
+        "node(s) didn't match pod anti-affinity rules",
+        "node(s) didn't satisfy existing pods anti-affinity rules",
+    )
+    replaces_plugin = True
+
+    def __init__(self, fragment: Rules, cluster: Cluster) -> None:
+        super().__init__(fragment, cluster)
+        nodes, tallies = cluster.nodes, cluster.ledger.tallies
+        self._near = [DomainCounts(nodes, tallies.matching(fragment.near), key) for key in fragment.near_keys]
+        others = [(tallies.holding(HeldTerm(term, None)), term.topology_key) for term in fragment.repelled_by]
+        own = [(tallies.matching(selector), key) for key, selector in fragment.away_from]
+        # In reverse order of precedence, since a later code overwrites an earlier one.
+        self._away = [
+            (DomainCounts(nodes, tally, key), code)
+            for group, code in ((others, _OTHERS_RULE), (own, _OWN_RULE))
+            for tally, key in group
+        ]
+        self._first = self._is_first()
+
+    @staticmethod
+    def fragment_of(pod: Pod, cluster: Cluster) -> Rules | None:
+        namespaces, terms = cluster.namespaces, pod.terms
+        labels = selectable_labels(pod)
+        repelling = {held.term for held in cluster.ledger.cohorts.repelling_terms.matching(labels)}
+        if not (repelling or terms.affinity or terms.anti_affinity):
+            return None
+        # With its own terms in from the start, the first replica to run does not change the others' class.
+        repelling.update(term for term in terms.anti_affinity if matches(term.selector, labels))
+        near = conjunction(each for term in terms.affinity for each in namespaces.resolve(term))
+        rules = Rules(
+            near,
+            tuple(sorted({term.topology_key for term in terms.affinity})),
+            matches(near, labels),
+            tuple(sorted({(term.topology_key, namespaces.resolve(term)) for term in terms.anti_affinity})),
+            tuple(sorted(term for term in repelling if namespaces.covers(term, pod.metadata.namespace))),
+        )
+        return rules if rules.near_keys or rules.away_from or rules.repelled_by else None
+
+    def catch_up(self) -> list[int] | None:
+        rows = merged(counts.refresh() for counts in (*self._near, *(counts for counts, _ in self._away)))
+        if rows == []:
+            return rows
+        before, self._first = self._first, self._is_first()
+        return rows if before == self._first else None
+
+    def evaluate(self, rows: Where) -> Codes:
+        codes = np.zeros_like(self.nodes.alive[rows], np.uint8)
+        for counts, code in self._away:
+            codes[counts.held[counts.domain_of[rows]] > 0] = code
+        # Affinity must hold both with and without the reserved pods, which may never arrive.
+        first_placed, first_held = self._first
+        for counts in self._near:
+            domains = counts.domain_of[rows]
+            if first_held:
+                codes[domains == ABSENT] = _NOT_NEAR
+            else:
+                codes[(counts.held if first_placed else counts.placed)[domains] == 0] = _NOT_NEAR
+        return codes
+
+    def curable(self, rows: Rows, codes: Codes) -> Mask:
+        return codes > _NOT_NEAR
+
+    def obstacles(self) -> Iterable[Tally]:
+        return [counts.tally for counts, _ in self._away]
+
+    def _is_first(self) -> tuple[bool, bool]:
+        """Whether the pod may start its own group: judged without, and with, the reserved pods."""
+        if not self.fragment.attracts_itself:
+            return False, False
+        return not any(each.placed.any() for each in self._near), not any(
+            each.held.any() for each in self._near
+        )

@@ -1,0 +1,61 @@
+"""What a scorer is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from typing import ClassVar, Generic, TypeVar
+
+from extender.cluster.arrays import Integers, Rows
+from extender.cluster.cluster import Cluster
+from extender.model.pod import Pod
+
+MAX_SCORE = 100
+
+F = TypeVar("F", bound=Hashable)
+
+
+class Scorer(ABC, Generic[F]):
+    """Its fragment is no part of the class, so a field that only scoring reads splits no filter result."""
+
+    name: ClassVar[str]
+    """That of the scheduler's plugin."""
+
+    def __init__(self, fragment: F, cluster: Cluster) -> None:
+        self.fragment = fragment
+        self.nodes = cluster.nodes
+
+    @staticmethod
+    @abstractmethod
+    def fragment_of(pod: Pod, cluster: Cluster) -> F | None:
+        """All that it reads of the pod, in canonical form. None if it has nothing to say."""
+
+    @abstractmethod
+    def score(self, rows: Rows) -> Integers:
+        """From 0 to 100, normalised over `rows`, which is not empty."""
+
+
+class StaticScorer(Scorer[F]):
+    """One whose raw value per node changes only with the nodes."""
+
+    def __init__(self, fragment: F, cluster: Cluster) -> None:
+        super().__init__(fragment, cluster)
+        self._version = self._node_version()
+        self._raw = self.raw_scores()
+
+    @abstractmethod
+    def raw_scores(self) -> Integers: ...
+
+    def normalise(self, raw: Integers) -> Integers:
+        return raw
+
+    def score(self, rows: Rows) -> Integers:
+        if self._version != (version := self._node_version()):
+            self._version, self._raw = version, self.raw_scores()
+        return self.normalise(self._raw[rows])
+
+    def _node_version(self) -> int:
+        return self.nodes.shape_changes.position
+
+
+def share_of_highest(raw: Integers) -> Integers:
+    highest = int(raw.max())
+    return raw * MAX_SCORE // highest if highest > 0 else raw * 0

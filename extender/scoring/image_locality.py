@@ -1,0 +1,50 @@
+"""Nodes that already hold the pod's images are better."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from extender.cluster.arrays import Integers
+from extender.cluster.cluster import Cluster
+from extender.model.pod import Pod
+from extender.scoring.base import MAX_SCORE, StaticScorer
+
+_NEGLIGIBLE_BYTES = 23 * 2**20
+_MOST_BYTES_PER_CONTAINER = 1000 * 2**20
+
+
+class Images(NamedTuple):
+    on_some_node: tuple[str, ...]
+    containers: int
+
+
+class ImageLocality(StaticScorer[Images]):
+    name = "ImageLocality"
+
+    @staticmethod
+    def fragment_of(pod: Pod, cluster: Cluster) -> Images | None:
+        names = [_tagged(container.image) for container in (*pod.spec.init_containers, *pod.spec.containers)]
+        present = sorted(name for name in names if name in cluster.nodes.images)
+        return Images(tuple(present), len(names)) if present else None
+
+    def raw_scores(self) -> Integers:
+        images = self.nodes.images
+        most = _MOST_BYTES_PER_CONTAINER * self.fragment.containers
+        total = np.zeros(self.nodes.capacity, np.int64)
+        for name in self.fragment.on_some_node:
+            if rows := images.rows(name):
+                # Scaled by how widespread it is, so that one node with an image does not draw every pod.
+                size = int(images.size(name) * (len(rows) / len(self.nodes)))
+                total[list(rows)] += max(0, min(size, most))
+        return (
+            MAX_SCORE
+            * (total.clip(_NEGLIGIBLE_BYTES, most) - _NEGLIGIBLE_BYTES)
+            // (most - _NEGLIGIBLE_BYTES)
+        )
+
+    def _node_version(self) -> int:
+        return super()._node_version() + self.nodes.images.version
+
+
+def _tagged(image: str) -> str:
+    return image if image.rfind(":") > image.rfind("/") else f"{image}:latest"

@@ -1,0 +1,52 @@
+"""Preferred pod affinity and anti-affinity, the pod's own and that of running pods."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from extender.cluster.arrays import Integers, Rows
+from extender.cluster.cluster import Cluster
+from extender.cluster.cohorts import HeldTerm, selectable_labels
+from extender.cluster.domains import DomainCounts
+from extender.model.pod import Pod
+from extender.model.selectors import Selector
+from extender.scoring.base import MAX_SCORE, Scorer
+
+
+class Pulls(NamedTuple):
+    own: tuple[tuple[str, Selector, int], ...]
+    others: tuple[HeldTerm, ...]
+
+
+class InterPodAffinity(Scorer[Pulls]):
+    name = "InterPodAffinity"
+
+    def __init__(self, fragment: Pulls, cluster: Cluster) -> None:
+        super().__init__(fragment, cluster)
+        tallies = cluster.ledger.tallies
+        own = [(tallies.matching(selector), key, weight) for key, selector, weight in fragment.own]
+        others = [
+            (tallies.holding(held), held.term.topology_key, held.weight or 0) for held in fragment.others
+        ]
+        self._pulls = [
+            (DomainCounts(self.nodes, tally, key), weight) for tally, key, weight in (*own, *others)
+        ]
+
+    @staticmethod
+    def fragment_of(pod: Pod, cluster: Cluster) -> Pulls | None:
+        namespaces = cluster.namespaces
+        own = [
+            (term.topology_key, namespaces.resolve(term), weight) for term, weight in pod.terms.preferences
+        ]
+        matching = cluster.ledger.cohorts.pulling_terms.matching(selectable_labels(pod))
+        others = sorted(held for held in matching if namespaces.covers(held.term, pod.metadata.namespace))
+        return Pulls(tuple(own), tuple(others)) if own or others else None
+
+    def score(self, rows: Rows) -> Integers:
+        raw = np.zeros(len(rows), np.int64)
+        for counts, weight in self._pulls:
+            counts.refresh()
+            raw += counts.held[counts.domain_of[rows]] * weight
+        raw -= raw.min()
+        span = int(raw.max())
+        return (MAX_SCORE * (raw / span)).astype(np.int64) if span else raw
