@@ -1,0 +1,1 @@
+"""Class identity, cached results, catch-up and invalidation."""

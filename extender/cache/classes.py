@@ -1,0 +1,134 @@
+"""The class cache."""
+
+import logging
+import random
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from weakref import WeakValueDictionary
+
+from extender.cache.identity import ClassKey
+from extender.cache.result import Result
+from extender.cache.segmented_lru import SegmentedLru
+from extender.cache.verdicts import Verdicts
+from extender.cluster.arrays import Mask
+from extender.cluster.cluster import Cluster
+from extender.predicates import PREDICATES
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class Entry:
+    class_id: str
+    verdicts: Verdicts
+    first_pod: str
+    hits: int = 0
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The results to invalidate. None puts no limit."""
+
+    class_ids: frozenset[str] | None = None
+    nodes: Mask | None = None
+    predicates: frozenset[str] | None = None
+
+    def covers(self, class_id: str, key: ClassKey) -> bool:
+        if self.class_ids is not None and class_id not in self.class_ids:
+            return False
+        used = {
+            kind.name
+            for kind, fragment in zip(PREDICATES, key.fragments, strict=True)
+            if fragment is not None
+        }
+        return self.predicates is None or not used.isdisjoint(self.predicates)
+
+
+class ClassCache:
+    """Evaluation never awaits, so no result can be stored after the change that outdates it."""
+
+    def __init__(self, cluster: Cluster, capacity: int, audit_fraction: float = 0.0) -> None:
+        self.hits = self.misses = self.bypasses = self.audits = self.audit_mismatches = self.generation = 0
+        self._cluster = cluster
+        self._audit_fraction = audit_fraction
+        self._entries = SegmentedLru[ClassKey, Entry](capacity)
+        # Classes that share a fragment share its result, which lives as long as one of them.
+        self._results = WeakValueDictionary[tuple[int, Hashable], Result]()
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return (entry for _, entry in self._entries.items())
+
+    @property
+    def evictions(self) -> int:
+        return self._entries.evictions
+
+    def answer(self, key: ClassKey, uid: str, *, bypass: bool) -> Verdicts:
+        """For a pod that the scheduler asks about. Counted in the statistics."""
+        if bypass:
+            self.bypasses += 1
+            return Verdicts.fresh(key, self._cluster)
+        entry = self._entries.get(key)
+        if entry is None:
+            self.misses += 1
+            entry = Entry(key.id, self._assemble(key), uid)
+            self._entries.add(key, entry)
+            return entry.verdicts
+        self.hits += 1
+        entry.hits += 1
+        # One pod that is retried does not make its class busy.
+        if uid != entry.first_pod:
+            self._entries.promote(key)
+        entry.verdicts.catch_up()
+        if self._audit_fraction and random.random() < self._audit_fraction:
+            return self._audit(key, entry)
+        return entry.verdicts
+
+    def peek(self, key: ClassKey, *, bypass: bool) -> Verdicts:
+        """For our own questions. Not counted, and adds no class."""
+        return Verdicts.fresh(key, self._cluster) if bypass else self._assemble(key)
+
+    def invalidate(self, scope: Scope) -> int:
+        """Returns how many classes lost a result."""
+        self.generation += 1
+        if scope.nodes is not None and not scope.nodes.any():
+            return 0
+        concerned = [
+            (key, entry) for key, entry in self._entries.items() if scope.covers(entry.class_id, key)
+        ]
+        for key, entry in concerned:
+            for result in entry.verdicts.results:
+                if scope.predicates is None or result.predicate.name in scope.predicates:
+                    result.invalidate(scope.nodes)
+            if scope.nodes is None and scope.predicates is None:
+                self._entries.remove(key)
+        return len(concerned)
+
+    def _assemble(self, key: ClassKey) -> Verdicts:
+        results = []
+        for index, fragment in enumerate(key.fragments):
+            if fragment is None:
+                continue
+            result = self._results.get((index, fragment))
+            if result is None:
+                result = self._results[index, fragment] = Result(PREDICATES[index], fragment, self._cluster)
+            else:
+                result.catch_up()
+            results.append(result)
+        return Verdicts(results, self._cluster)
+
+    def _audit(self, key: ClassKey, entry: Entry) -> Verdicts:
+        self.audits += 1
+        fresh = Verdicts.fresh(key, self._cluster)
+        if differences := entry.verdicts.differences(fresh):
+            self.audit_mismatches += 1
+            examples = {name: self._cluster.nodes.names_of(rows[:5]) for name, rows in differences.items()}
+            log.error(
+                "audit: class %s differed from a fresh answer on %r; dropped it", entry.class_id, examples
+            )
+            for result in entry.verdicts.results:
+                result.invalidate(None)
+            self._entries.remove(key)
+        return fresh

@@ -1,0 +1,71 @@
+"""A class's answer on every node, as read from its results."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from extender.cache.identity import ClassKey
+from extender.cache.result import Result
+from extender.cluster.arrays import EVERY_ROW, Mask, Rows, Where
+from extender.cluster.cluster import Cluster
+from extender.predicates import PREDICATES
+from extender.predicates.base import Predicate
+
+
+class Failure(NamedTuple):
+    """Nodes that fail first on the same predicate, for the same reasons."""
+
+    predicate: Predicate[Any]
+    reasons: tuple[str, ...]
+    curable: bool
+    rows: Rows
+
+
+class Verdicts:
+    """Current as of the last `catch_up`."""
+
+    __slots__ = ("_nodes", "results")
+
+    def __init__(self, results: list[Result], cluster: Cluster) -> None:
+        self.results = results
+        self._nodes = cluster.nodes
+
+    @classmethod
+    def fresh(cls, key: ClassKey, cluster: Cluster) -> "Verdicts":
+        """Shares nothing with the cache."""
+        parts = zip(PREDICATES, key.fragments, strict=True)
+        return cls(
+            [Result(kind, fragment, cluster) for kind, fragment in parts if fragment is not None], cluster
+        )
+
+    def catch_up(self) -> None:
+        for result in self.results:
+            result.catch_up()
+
+    def fits(self, rows: Where = EVERY_ROW) -> Mask:
+        refused = ~self._nodes.alive[rows]
+        for result in self.results:
+            np.logical_or(refused, result.codes[rows], out=refused)
+        return ~refused
+
+    def failures(self, rows: Rows) -> Iterator[Failure]:
+        rows = rows[self._nodes.alive[rows]]
+        for result in self.results:
+            codes = result.codes[rows]
+            if not codes.any():
+                continue
+            failed, rows, codes = rows[codes != 0], rows[codes == 0], codes[codes != 0]
+            curable = result.predicate.curable(failed, codes)
+            for code in np.unique(codes).tolist():
+                for flag in (True, False):
+                    if len(group := failed[(codes == code) & (curable == flag)]):
+                        yield Failure(result.predicate, result.predicate.reasons(code), flag, group)
+
+    def differences(self, other: "Verdicts") -> dict[str, Rows]:
+        """By predicate, the nodes on which two answers for one class disagree."""
+        pairs = zip(self.results, other.results, strict=True)
+        found = [
+            (a.predicate.name, np.flatnonzero((a.codes != b.codes) & self._nodes.alive)) for a, b in pairs
+        ]
+        return {name: rows for name, rows in found if len(rows)}
