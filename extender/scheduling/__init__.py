@@ -1,0 +1,1 @@
+"""The decisions behind each verb. Nothing here opens a socket."""

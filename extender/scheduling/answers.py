@@ -1,0 +1,86 @@
+"""What the engine takes and returns."""
+
+from dataclasses import dataclass, field
+
+
+class Unavailable(Exception):
+    """No answer now. The scheduler must get it as an `Error`, which it retries without an event."""
+
+
+@dataclass(slots=True)
+class FilterResult:
+    nodes: list[str]
+    failed: dict[str, str] = field(default_factory=dict)
+    """Nodes on which the scheduler may try preemption."""
+    unresolvable: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Victims:
+    uids: list[str]
+    budget_violations: int = 0
+
+
+@dataclass(frozen=True)
+class Classification:
+    class_id: str
+    opted_out: bool
+
+
+@dataclass(frozen=True)
+class ClassSummary:
+    class_id: str
+    cached: bool
+    hits: int
+    feasible_nodes: int | None
+    """None if it has no cached result."""
+    pending_pods: list[str]
+    """Each is namespace/name."""
+    owners: list[str]
+    """The controllers of the pending pods, each as Kind/namespace/name."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What to invalidate: everything, or what matches all the other fields that are given."""
+
+    all: bool = False
+    class_ids: tuple[str, ...] = ()
+    nodes: tuple[str, ...] = ()
+    node_selector: str = ""
+    predicates: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Invalidation:
+    invalidated: int
+    """Cached classes that lost at least one result."""
+    generation: int
+
+
+@dataclass(frozen=True)
+class Stats:
+    synced: bool
+    generation: int
+    # Sizes now.
+    classes: int
+    nodes: int
+    bound_pods: int
+    pending_pods: int
+    assumed_pods: int
+    reserved_pods: int
+    refused_pods: int
+    # Totals since the start.
+    hits: int
+    misses: int
+    bypasses: int
+    evicted_classes: int
+    audits: int
+    audit_mismatches: int
+    steered: int
+    refusals: int
+    wakes: int
+    preemption_vetoes: int
+    evictions: int
+    unknown_spec_fields: int
+    invalid_opt_outs: int

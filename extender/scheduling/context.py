@@ -1,0 +1,74 @@
+"""The state that all decisions share. One event loop owns it."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from extender.cache.classes import ClassCache
+from extender.cache.scores import ScoreCache
+from extender.cluster.arrays import Rows
+from extender.cluster.cluster import Cluster
+from extender.model.pod import Pod
+from extender.scheduling.answers import Unavailable
+from extender.scheduling.opt_out import OptOuts
+from extender.scheduling.pods import Pods
+from extender.scheduling.ports import ClusterApi
+from extender.scheduling.settings import Settings
+from extender.scheduling.support import Tasks, WarnOnce
+
+
+@dataclass(slots=True)
+class Totals:
+    steered: int = 0
+    refusals: int = 0
+    wakes: int = 0
+    preemption_vetoes: int = 0
+    evictions: int = 0
+    unknown_spec_fields: int = 0
+
+
+class Context:
+    def __init__(self, api: ClusterApi, settings: Settings, clock: Callable[[], float]) -> None:
+        self.api = api
+        self.settings = settings
+        self.clock = clock
+        self.synced = False
+        self.last_call_at = clock()
+        self.totals = Totals()
+        self.tasks = Tasks()
+        self.warn_once = WarnOnce()
+        self.cluster = Cluster()
+        self.nodes = self.cluster.nodes
+        self.ledger = self.cluster.ledger
+        capacity = settings.config.cache.max_classes
+        self.classes = ClassCache(self.cluster, capacity, settings.audit_fraction)
+        self.scores = ScoreCache(self.cluster, settings.config.scoring, 2 * capacity)
+        self.pods = Pods(self.cluster, settings.scheduler_names)
+        self.opt_outs = OptOuts(api, self.tasks, clock)
+
+    def require_sync(self) -> None:
+        if not self.synced:
+            raise Unavailable("eqclass is not synced with the cluster yet")
+
+    async def receive(self, pod: Pod) -> bool:
+        """The start of every verb that carries a pod. Returns whether the pod bypasses the cache."""
+        self.require_sync()
+        self.last_call_at = self.clock()
+        for name, _ in pod.unknown_fields:
+            self.totals.unknown_spec_fields += 1
+            message = (
+                "pods have the spec field %.64r, which eqclass does not know: it is hashed but not evaluated"
+            )
+            self.warn_once(("field", name[:64]), message, name)
+        bypass = await self.opt_outs.resolve(pod.metadata)
+        self.require_sync()
+        return bypass
+
+    def best_of(self, pod: Pod, rows: Rows, *, bypass: bool) -> int:
+        """The row with the highest score. Ties are broken at random, as upstream."""
+        if len(rows) > 1:
+            totals = self.scores.totals(pod, rows, bypass=bypass)
+            rows = rows[np.flatnonzero(totals == totals.max())]
+        return int(rows[random.randrange(len(rows))])

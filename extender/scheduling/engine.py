@@ -1,0 +1,192 @@
+"""The engine: cluster events in, the scheduler's answers out."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+
+from extender.cluster.ledger import Hold
+from extender.model.kinds import POD, Kind, KubeObject
+from extender.model.pod import Pod
+from extender.scheduling.admin import Admin
+from extender.scheduling.answers import (
+    Classification,
+    ClassSummary,
+    FilterResult,
+    Invalidation,
+    Selection,
+    Stats,
+    Victims,
+)
+from extender.scheduling.assumptions import Assumptions
+from extender.scheduling.binding import Binder
+from extender.scheduling.context import Context
+from extender.scheduling.eviction import Evictor
+from extender.scheduling.placement import Placement
+from extender.scheduling.ports import ClusterApi
+from extender.scheduling.preemption import Preemption
+from extender.scheduling.settings import Settings
+from extender.scheduling.steering import Steering
+from extender.scheduling.waking import Waker
+from extender.scheduling.writer import Writer
+
+MAX_PRIORITY = 10
+# Timers take at most a twentieth of the time, but run at least once a second.
+_SHORTEST_PAUSE_SECONDS = 0.1
+_LONGEST_PAUSE_SECONDS = 1.0
+_PAUSE_PER_BUSY_SECOND = 20
+_SWEEP_SECONDS = 1.0
+_DEFAULT_SETTINGS = Settings()
+
+
+class Engine:
+    """Not thread-safe: one event loop makes every call."""
+
+    def __init__(
+        self,
+        api: ClusterApi,
+        settings: Settings = _DEFAULT_SETTINGS,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._context = context = Context(api, settings, clock)
+        self._pods = context.pods
+        writer = Writer(context)
+        self._assumptions = Assumptions(context)
+        self._steering = Steering(context, writer)
+        self._waker = Waker(context, self._steering)
+        self._placement = Placement(
+            context, self._assumptions, self._steering, Evictor(context, self._steering)
+        )
+        self._preemption = Preemption(context, self._steering)
+        self._binder = Binder(context, self._assumptions, self._steering)
+        self._admin = Admin(context, self._waker)
+        self._sweep_at = clock()
+
+    @property
+    def synced(self) -> bool:
+        return self._context.synced
+
+    def set_synced(self, synced: bool) -> None:
+        if synced and not self._context.synced:
+            self._waker.adopt_soon()
+        self._context.synced = synced
+
+    def set_leading(self, leading: bool) -> None:
+        """Whether our scheduler holds its lease. Without it we reserve and write nothing."""
+        if leading == self._pods.leading:
+            return
+        self._pods.leading = leading
+        if leading:
+            self._waker.adopt_soon()
+        else:
+            self._pods.waiting.clear()
+        for state in self._pods.pending.values():
+            if not leading:
+                state.target = state.search = state.write = None
+                state.our_nomination = ""
+            self._pods.settle(state)
+
+    def put(self, obj: KubeObject) -> None:
+        if not isinstance(obj, Pod):
+            self._context.cluster.put(obj)
+            return
+        if obj.spec.node_name:
+            self._assumptions.note_bound(obj.uid)
+        first_seen = obj.uid not in self._pods.pending
+        state = self._pods.from_watch(obj)
+        if state is not None:
+            if state.pod is obj:
+                self._steering.follow_watch(state)
+            if first_seen and obj.spec.scheduler_name in self._pods.scheduler_names:
+                self._context.opt_outs.check(obj.metadata)
+
+    def remove(self, obj: KubeObject) -> None:
+        if isinstance(obj, Pod):
+            self._pods.forget(obj.uid)
+        else:
+            self._context.cluster.remove(obj)
+
+    def retain(self, kind: Kind[KubeObject], uids: set[str]) -> None:
+        """After a full list: whatever it lacks was deleted."""
+        if kind is POD:
+            self._pods.retain(uids)
+        else:
+            self._context.cluster.retain(kind, uids)
+
+    async def run(self) -> None:
+        try:
+            while True:
+                started = time.monotonic()
+                self.run_timers()
+                pause = (time.monotonic() - started) * _PAUSE_PER_BUSY_SECOND
+                await asyncio.sleep(min(_LONGEST_PAUSE_SECONDS, max(_SHORTEST_PAUSE_SECONDS, pause)))
+        finally:
+            self._context.tasks.cancel()
+
+    def run_timers(self) -> None:
+        self._waker.run_round()
+        if (now := self._context.clock()) >= self._sweep_at:
+            self._sweep_at = now + _SWEEP_SECONDS
+            self._assumptions.check_overdue()
+            self._context.opt_outs.forget_unused()
+
+    async def filter(self, pod: Pod, offered: Sequence[str]) -> FilterResult:
+        return await self._placement.answer(pod, offered, placing=False)
+
+    async def place(self, pod: Pod, offered: Sequence[str]) -> FilterResult:
+        return await self._placement.answer(pod, offered, placing=True)
+
+    async def prioritize(self, pod: Pod, offered: Sequence[str]) -> dict[str, int]:
+        """The weighted total of `place`, as a share of the highest possible one. Unknown nodes get 0."""
+        context = self._context
+        bypass = await context.receive(pod)
+        scores = dict.fromkeys(offered, 0)
+        rows = context.nodes.rows([name for name in scores if name in context.nodes])
+        if len(rows) and (highest := context.scores.highest_total):
+            context.ledger.view_as(pod.spec.priority)
+            own = context.ledger.get(pod.uid)
+            with context.ledger.without([own] if own else []):
+                totals = context.scores.totals(pod, rows, bypass=bypass)
+            rounded = (totals * MAX_PRIORITY + highest // 2) // highest
+            scores.update(zip(context.nodes.names_of(rows), rounded.tolist(), strict=True))
+        return scores
+
+    async def preempt(self, pod: Pod, candidates: dict[str, Victims]) -> dict[str, Victims]:
+        return await self._preemption.answer(pod, candidates)
+
+    async def bind(self, namespace: str, name: str, uid: str, node: str) -> None:
+        await self._binder.bind(namespace, name, uid, node)
+
+    async def classify(self, pod: Pod) -> Classification:
+        return await self._admin.classify(pod)
+
+    def list_classes(self) -> list[ClassSummary]:
+        return self._admin.list_classes()
+
+    def invalidate(self, selection: Selection) -> Invalidation:
+        return self._admin.invalidate(selection)
+
+    def stats(self) -> Stats:
+        context = self._context
+        classes, holds = context.classes, context.ledger.counts
+        return Stats(
+            synced=context.synced,
+            generation=classes.generation,
+            classes=len(classes),
+            nodes=len(context.nodes),
+            bound_pods=holds[Hold.BOUND],
+            pending_pods=len(self._pods.pending),
+            assumed_pods=holds[Hold.ASSUMED],
+            reserved_pods=holds[Hold.RESERVED],
+            refused_pods=sum(
+                bool(each.search and each.search.refused) for each in self._pods.waiting.values()
+            ),
+            hits=classes.hits,
+            misses=classes.misses,
+            bypasses=classes.bypasses,
+            evicted_classes=classes.evictions,
+            audits=classes.audits,
+            audit_mismatches=classes.audit_mismatches,
+            invalid_opt_outs=context.opt_outs.invalid_values,
+            **asdict(context.totals),
+        )

@@ -1,0 +1,210 @@
+"""The filter and place verbs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from extender.cache.identity import ClassKey, class_key
+from extender.cache.verdicts import Verdicts
+from extender.cluster.arrays import Rows
+from extender.model.pod import Pod
+from extender.scheduling import refusals
+from extender.scheduling.answers import FilterResult, Unavailable
+from extender.scheduling.assumptions import Assumptions
+from extender.scheduling.context import Context
+from extender.scheduling.eviction import Evictor
+from extender.scheduling.pending import Pending, Search
+from extender.scheduling.refusals import Refusal
+from extender.scheduling.steering import MAX_STRIKES, Steering
+from extender.scheduling.victims import VictimSearch
+
+# The scheduler stops looking only once it has this many nodes. Fewer means that it saw them all.
+SMALLEST_WINDOW = 100
+# This many refusals with no change in the cluster mean that the message still depends on the window.
+_LOOPING = 4
+
+
+@dataclass(slots=True)
+class _Call:
+    pod: Pod
+    offered: Sequence[str]
+    rows: Rows
+    placing: bool
+    bypass: bool
+    key: ClassKey
+    verdicts: Verdicts
+    windowed: bool
+    eviction_helps: bool = False
+
+
+class Placement:
+    def __init__(
+        self, context: Context, assumptions: Assumptions, steering: Steering, evictor: Evictor
+    ) -> None:
+        self._context = context
+        self._nodes = context.nodes
+        self._pods = context.pods
+        self._assumptions = assumptions
+        self._steering = steering
+        self._evictor = evictor
+
+    async def answer(self, pod: Pod, offered: Sequence[str], *, placing: bool) -> FilterResult:
+        context = self._context
+        bypass = await context.receive(pod)
+        if not offered:
+            return FilterResult([])
+        if placing and self._assumptions.is_full(pod.uid):
+            await self._assumptions.wait_for_room(pod.uid)
+        rows = self._nodes.rows(offered)
+        if not self._nodes.alive[rows].any():
+            # The scheduler may be ahead of our watch. It retries an error without waiting for an event.
+            raise Unavailable(f"eqclass knows none of the offered nodes, such as {offered[0][:253]!r}")
+        self._pods.scheduler_names.add(pod.spec.scheduler_name)
+        state = self._pods.from_call(pod)
+        if state is None:
+            return self._answer_without_holding(self._evaluate(pod, offered, rows, placing, bypass))
+        if state.bind_unsettled:
+            raise Unavailable("an earlier bind of the pod is not settled yet")
+        state.assumption = None
+        context.ledger.release(pod.uid)
+        try:
+            call = self._evaluate(pod, offered, rows, placing, bypass)
+            result = self._decide(state, call)
+        finally:
+            self._pods.settle(state)
+        if call.eviction_helps and context.settings.preempt:
+            await self._evictor.make_room(state, None if _may_evict_anywhere(call) else offered)
+        return result
+
+    def _evaluate(self, pod: Pod, offered: Sequence[str], rows: Rows, placing: bool, bypass: bool) -> _Call:
+        context = self._context
+        context.ledger.view_as(pod.spec.priority)
+        key = class_key(pod, context.cluster)
+        verdicts = context.classes.answer(key, pod.uid, bypass=bypass)
+        windowed = SMALLEST_WINDOW <= len(offered) < len(self._nodes)
+        return _Call(pod, offered, rows, placing, bypass, key, verdicts, windowed)
+
+    def _answer_without_holding(self, call: _Call) -> FilterResult:
+        fitting = call.rows[call.verdicts.fits(call.rows)]
+        if len(fitting):
+            return self._passing(call, fitting)
+        return Refusal(self._nodes, call.verdicts, placing=call.placing).node_by_node(call.offered, call.rows)
+
+    def _decide(self, state: Pending, call: _Call) -> FilterResult:
+        trial = self._steering.begin_call(state, call.pod, call.offered)
+        fitting = call.rows[call.verdicts.fits(call.rows)]
+        if not len(fitting):
+            return self._miss(state, call, trial)
+        if call.placing and call.windowed and self._steer_for_score(state, call):
+            return refusals.steered(call.offered)
+        result = self._passing(call, fitting)
+        # A steered pod takes over its reservation in assist mode too, or a second pod would be sent there.
+        if call.placing or (state.target is not None and result.nodes == [state.target.node]):
+            self._assumptions.make(state, call.pod, result.nodes[0])
+        self._steering.drop_target(state)
+        if state.search is not None:
+            state.search = Search(steered_for_score=state.search.steered_for_score)
+        return result
+
+    def _passing(self, call: _Call, fitting: Rows) -> FilterResult:
+        if call.placing:
+            return FilterResult(
+                [self._nodes.names[self._context.best_of(call.pod, fitting, bypass=call.bypass)]]
+            )
+        if len(fitting) == len(call.rows):
+            return FilterResult(list(call.offered))
+        result = Refusal(self._nodes, call.verdicts, placing=False).node_by_node(call.offered, call.rows)
+        result.nodes = self._nodes.names_of(fitting)
+        return result
+
+    def _steer_for_score(self, state: Pending, call: _Call) -> bool:
+        """At most once per pod, so that it cannot keep a pod from a node that fits."""
+        margin = self._context.settings.config.scoring.steer_margin
+        if margin is None or not self._pods.leading:
+            return False
+        feasible = call.verdicts.fits()
+        if state.search is not None and state.search.steered_for_score:
+            target = state.target
+            return (
+                target is not None
+                and target.node not in call.offered
+                and bool(feasible[self._nodes.row(target.node)])
+            )
+        rows = self._steering.candidates(state.search, feasible)
+        scores = np.zeros(self._nodes.capacity, np.int64)
+        if len(rows):
+            scores[rows] = self._context.scores.totals(call.pod, rows, bypass=call.bypass)
+        if scores.max() - scores[call.rows].max() < margin:
+            return False
+        search = self._pods.search_of(state)
+        search.steered_for_score = search.refused = True
+        self._steer(state, int(scores.argmax()))
+        return True
+
+    def _miss(self, state: Pending, call: _Call, trial: bool) -> FilterResult:
+        steering, target = self._steering, state.target
+        search = self._pods.search_of(state)
+        search.refused, search.window_missed = True, call.windowed
+        search.passed_over = search.doubted = frozenset()
+        feasible = call.verdicts.fits()
+        if target is not None and not target.victims:
+            # A full pass would have offered the target, unless it began before our reservation.
+            if feasible[self._nodes.row(target.node)]:
+                return refusals.steered(call.offered)
+            steering.drop_target(state)
+        if not feasible.any():
+            return self._refuse(state, call, self._preemption_note(state, call, trial))
+        if trial:
+            return self._refuse(state, call, "")
+        if not call.windowed:
+            search.passed_over = frozenset(self._nodes.names_of(np.flatnonzero(feasible)))
+            return self._refuse(state, call, self._preemption_note(state, call, trial))
+        candidates = steering.candidates(search, feasible)
+        if not len(candidates) or search.strikes >= MAX_STRIKES or not self._pods.leading:
+            steering.back_off(state, exhausted=not len(candidates))
+            return self._refuse(state, call, refusals.ELSEWHERE)
+        self._steer(state, self._context.best_of(call.pod, candidates, bypass=call.bypass))
+        return refusals.steered(call.offered)
+
+    def _steer(self, state: Pending, row: int) -> None:
+        self._context.totals.steered += 1
+        self._steering.steer(state, self._nodes.names[row])
+
+    def _preemption_note(self, state: Pending, call: _Call, trial: bool) -> str:
+        context = self._context
+        if (
+            trial
+            or not call.placing
+            or state.target is not None
+            or call.pod.spec.preemption_policy == "Never"
+        ):
+            return ""
+        if not context.ledger.has_priority_below(call.pod.spec.priority) or self._steering.awaits_victims(
+            state
+        ):
+            return ""
+        search = VictimSearch(context.cluster, call.pod, call.key)
+        call.eviction_helps = any(search.plans(None if _may_evict_anywhere(call) else call.offered))
+        return refusals.PREEMPTION_HINT if call.eviction_helps and not context.settings.preempt else ""
+
+    def _refuse(self, state: Pending, call: _Call, note: str) -> FilterResult:
+        self._context.totals.refusals += 1
+        refusal = Refusal(self._nodes, call.verdicts, placing=call.placing, note=note)
+        if call.windowed:
+            search, version = self._pods.search_of(state), self._context.ledger.version
+            if search.repeats < _LOOPING:
+                search.repeats = search.repeats + 1 if search.refused_at_version == version else 1
+            search.refused_at_version = version
+            result = refusal.for_any_window(call.offered, name_all=search.repeats >= _LOOPING)
+        else:
+            result = refusal.node_by_node(call.offered, call.rows)
+        if state.nominated in result.unresolvable and self._steering.awaits_victims(state):
+            # The scheduler would take "unresolvable" on the nominated node as leave to preempt again.
+            result.failed[state.nominated] = result.unresolvable.pop(state.nominated)
+        return result
+
+
+def _may_evict_anywhere(call: _Call) -> bool:
+    """Otherwise only an offered node is known to pass the filters that the scheduler keeps."""
+    return call.windowed and not call.pod.uses_disks_or_devices

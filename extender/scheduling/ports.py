@@ -1,0 +1,47 @@
+"""What the engine needs from the API server."""
+
+from typing import Protocol
+
+from extender.model.budget import DisruptionBudget
+from extender.model.meta import ObjectMeta, OwnerReference
+from extender.model.pod import Pod
+
+WAKE_ANNOTATION = "eqclass.extender/wake"
+
+
+class ApiError(Exception):
+    """`status` is the HTTP status, or 0 if no answer came."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def definite(self) -> bool:
+        """Whether the request is known to have had no effect."""
+        return 400 <= self.status < 500 and self.status != 408
+
+
+class ClusterApi(Protocol):
+    """Every method raises ApiError and nothing else. Every write applies only to the pod with that UID."""
+
+    async def bind(self, pod: ObjectMeta, node: str) -> None:
+        """Create the Binding. Never retried after an unknown outcome."""
+
+    async def read_pod(self, namespace: str, name: str) -> Pod | None:
+        """The current version, or None if there is no such pod."""
+
+    async def nominate(self, pod: ObjectMeta, node: str) -> None:
+        """Set `status.nominatedNodeName`, or clear it if `node` is empty."""
+
+    async def wake(self, pod: ObjectMeta, token: str) -> None:
+        """Set the wake annotation to `token`."""
+
+    async def evict(self, pod: ObjectMeta) -> None:
+        """Create an Eviction. A disruption budget's refusal is a 429, which is not retried."""
+
+    async def read_owner(self, namespace: str, owner: OwnerReference) -> ObjectMeta | None:
+        """None if the owner, or its kind, does not exist."""
+
+    async def list_budgets(self) -> list[DisruptionBudget]:
+        """Those of all namespaces."""

@@ -1,0 +1,98 @@
+"""The preempt verb: the last word on the victims that the scheduler has chosen."""
+
+from collections.abc import Sequence
+
+from extender.cache.identity import class_key
+from extender.cluster.ledger import Hold
+from extender.model.budget import DisruptionBudget
+from extender.model.pod import Pod
+from extender.scheduling.answers import Victims
+from extender.scheduling.context import Context
+from extender.scheduling.eviction import read_budgets
+from extender.scheduling.pending import Pending
+from extender.scheduling.steering import Steering
+from extender.scheduling.victims import VictimSearch
+
+Candidates = dict[str, Victims]
+
+
+class Preemption:
+    def __init__(self, context: Context, steering: Steering) -> None:
+        self._context = context
+        self._pods = context.pods
+        self._steering = steering
+
+    async def answer(self, pod: Pod, candidates: Candidates) -> Candidates:
+        context = self._context
+        bypass = await context.receive(pod)
+        kept = self._judge(pod, candidates, bypass, ())
+        added = any(len(victims.uids) > len(candidates[node].uids) for node, victims in kept.items())
+        if added and (budgets := await read_budgets(context)):
+            context.require_sync()
+            kept = self._judge(pod, candidates, bypass, budgets)
+        return kept
+
+    def _judge(
+        self, pod: Pod, candidates: Candidates, bypass: bool, budgets: Sequence[DisruptionBudget]
+    ) -> Candidates:
+        context = self._context
+        state = self._pods.from_call(pod)
+        if state is None or state.bind_unsettled:
+            return {}
+        state.assumption = None
+        context.ledger.release(pod.uid)
+        context.ledger.view_as(pod.spec.priority)
+        try:
+            if self._needs_no_victims(state, pod, bypass):
+                context.totals.preemption_vetoes += 1
+                return {}
+            kept = self._narrow(pod, candidates, budgets)
+            search = self._pods.search_of(state)
+            search.refused = True
+            if kept:
+                # Whatever is nominated next is the scheduler's.
+                self._steering.drop_target(state)
+                state.our_nomination, search.preempted_at = "", context.clock()
+            elif candidates and context.ledger.counts[Hold.RESERVED]:
+                # The end of a reservation is no event to the scheduler.
+                self._steering.back_off(state, exhausted=True)
+            return kept
+        finally:
+            self._pods.settle(state)
+
+    def _needs_no_victims(self, state: Pending, pod: Pod, bypass: bool) -> bool:
+        context, steering = self._context, self._steering
+        if state.target is not None and state.target.victims:
+            return True
+        steering.note_refused_at(state, pod.status.nominated_node_name)
+        search = self._pods.search_of(state)
+        window_missed, search.window_missed = search.window_missed, False
+        feasible = context.classes.peek(class_key(pod, context.cluster), bypass=bypass).fits()
+        rows = steering.candidates(search, feasible)
+        if len(rows) and state.target is None:
+            if not window_missed:
+                # The scheduler found no node at all: it lags behind us, or a filter of its own refuses these.
+                search.doubted = frozenset(context.nodes.names_of(rows))
+            steering.back_off(state, exhausted=False)
+        return bool(len(rows))
+
+    def _narrow(self, pod: Pod, candidates: Candidates, budgets: Sequence[DisruptionBudget]) -> Candidates:
+        context = self._context
+        search = VictimSearch(context.cluster, pod, class_key(pod, context.cluster), budgets)
+        kept = {}
+        for node, victims in candidates.items():
+            if node not in context.nodes:
+                continue
+            given = [each for each in context.ledger.on_node(node) if each.uid in victims.uids]
+            further = search.further_victims(node, given)
+            if further:
+                everyone = [*given, *further]
+                priorities = {each.uid: each.priority for each in everyone}
+                # The scheduler ranks candidates by their first victim.
+                uids = [*victims.uids, *(each.uid for each in further)]
+                uids.sort(key=lambda uid: -priorities.get(uid, -(2**31)))
+                violations = search.budget_violations(everyone) - search.budget_violations(given)
+                kept[node] = Victims(uids, victims.budget_violations + violations)
+            elif further is not None and victims.uids:
+                kept[node] = victims
+        return kept

@@ -1,0 +1,15 @@
+"""How one engine is set up."""
+
+from dataclasses import dataclass
+
+from extender.model.config import DEFAULT_CONFIG, Config
+
+
+@dataclass(frozen=True)
+class Settings:
+    config: Config = DEFAULT_CONFIG
+    scheduler_names: tuple[str, ...] = ("default-scheduler",)
+    audit_fraction: float = 0.0
+    preempt: bool = False
+    scheduler_binds: bool = True
+    """False with a snapshot, where no watch will ever confirm an assumption."""

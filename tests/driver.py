@@ -1,0 +1,133 @@
+"""The engine in process, fed with plain objects, on a clock that the test moves."""
+
+import asyncio
+import json
+
+import numpy as np
+
+from extender.cache.identity import class_key
+from extender.model.kinds import KINDS, POD
+from extender.scheduling.engine import Engine
+from extender.scheduling.ports import ApiError
+from extender.scheduling.settings import Settings
+
+
+def decode(obj):
+    return KINDS[obj["kind"]].decode(json.dumps(obj).encode())
+
+
+class FakeApi:
+    """Records writes, and fails on demand in ways that a real API server cannot be made to."""
+
+    def __init__(self):
+        self.writes = []
+        self.pods = {}
+        self.owners = {}
+        self.owner_reads = 0
+        self.budgets = []
+        self.failures = {}
+        """By method: an ApiError to raise, or an asyncio.Event to wait for."""
+
+    async def _call(self, method, *record):
+        if record:
+            self.writes.append((method, *record))
+        failure = self.failures.get(method)
+        if isinstance(failure, ApiError):
+            raise failure
+        await (failure.wait() if failure else asyncio.sleep(0))
+
+    async def bind(self, pod, node):
+        await self._call("bind", pod.name, node)
+
+    async def nominate(self, pod, node):
+        await self._call("nominate", pod.name, node)
+
+    async def wake(self, pod, token):
+        await self._call("wake", pod.name)
+
+    async def evict(self, pod):
+        await self._call("evict", pod.name)
+
+    async def read_pod(self, namespace, name):
+        await self._call("read_pod")
+        return self.pods.get(name) and decode(self.pods[name])
+
+    async def read_owner(self, namespace, owner):
+        self.owner_reads += 1
+        await self._call("read_owner")
+        return self.owners.get(owner.name)
+
+    async def list_budgets(self):
+        await self._call("list_budgets")
+        return self.budgets
+
+
+class World:
+    def __init__(self, *objects, **settings):
+        self.now = 0.0
+        self.api = FakeApi()
+        self.engine = Engine(self.api, Settings(**settings), lambda: self.now)
+        self.context = self.engine._context
+        self.put(*objects)
+        self.engine.set_synced(True)
+
+    def put(self, *objects):
+        for obj in objects:
+            if obj["kind"] == "Pod":
+                self.api.pods[obj["metadata"]["name"]] = obj
+            self.engine.put(decode(obj))
+
+    def remove(self, obj):
+        self.api.pods.pop(obj["metadata"]["name"], None)
+        self.engine.remove(decode(obj))
+
+    def reasons(self, pod, fresh=False):
+        """For each node, the reasons of the first predicate that refuses the pod; empty if it fits."""
+        context, pod = self.context, POD.decode(json.dumps(pod).encode())
+        context.ledger.view_as(pod.spec.priority)
+        verdicts = context.classes.answer(class_key(pod, context.cluster), pod.uid, bypass=fresh)
+        answer = dict.fromkeys(context.nodes.names_of(np.flatnonzero(verdicts.fits())), ())
+        for failure in verdicts.failures(np.flatnonzero(context.nodes.alive)):
+            answer |= dict.fromkeys(context.nodes.names_of(failure.rows), failure.reasons)
+        return answer
+
+    def scores(self, pod, names, fresh=False):
+        """For each scorer that has something to say, its unweighted score of each node."""
+        context, pod = self.context, decode(pod)
+        context.ledger.view_as(pod.spec.priority)
+        parts = context.scores.parts(pod, context.nodes.rows(names), bypass=fresh)
+        return {scorer: dict(zip(names, scores.tolist(), strict=True)) for scorer, _, scores in parts}
+
+    def class_id(self, pod):
+        return class_key(decode(pod), self.context.cluster).id
+
+    @property
+    def node_names(self):
+        return list(self.context.nodes.uids)
+
+    @property
+    def stats(self):
+        return self.engine.stats()
+
+    async def filter(self, pod, offered=None):
+        return await self.engine.filter(decode(pod), self.node_names if offered is None else offered)
+
+    async def place(self, pod, offered=None):
+        return await self.engine.place(decode(pod), self.node_names if offered is None else offered)
+
+    async def bind(self, pod, node):
+        metadata = pod["metadata"]
+        await self.engine.bind(metadata["namespace"], metadata["name"], metadata["uid"], node)
+
+    async def advance(self, seconds=0.0):
+        """Move the clock, run the timers, and return the writes made since the last call."""
+        await self._let_tasks_run()
+        self.now += seconds
+        self.engine.run_timers()
+        await self._let_tasks_run()
+        writes, self.api.writes = self.api.writes, []
+        return writes
+
+    async def _let_tasks_run(self):
+        for _ in range(20):
+            await asyncio.sleep(0)
