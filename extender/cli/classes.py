@@ -14,7 +14,7 @@ def classes(admin: AdminOption = DEFAULT_ADMIN, output: FormatOption = Format.TE
     if output is Format.JSON:
         print_json(answer)
         return
-    found = sorted(answer["classes"], key=lambda each: (-each["hits"], each["classId"]))
+    found = answer["classes"]
     if not found:
         print("No classes: no pod is pending, and no result is cached.")
         return

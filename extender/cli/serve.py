@@ -50,7 +50,7 @@ def serve(
         typer.Option(metavar="FRACTION", help="The share of cached answers to check against fresh ones."),
     ] = 0.0,
     preempt: Annotated[
-        bool, typer.Option("--preempt", help="Evict for a pod that only eqclass's own filters block.")
+        bool, typer.Option("--preempt", help="Evict for pods that only spread or anti-affinity blocks.")
     ] = False,
     log_level: Annotated[
         LogLevel, typer.Option(case_sensitive=False, help="The least to log.")

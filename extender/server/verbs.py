@@ -16,11 +16,11 @@ Handler = Callable[[Engine, bytes], Awaitable[bytes]]
 
 
 async def handle_filter(engine: Engine, body: bytes) -> bytes:
-    return await _narrow(engine, engine.filter, body)
+    return await _narrow(engine.filter, body)
 
 
 async def handle_place(engine: Engine, body: bytes) -> bytes:
-    return await _narrow(engine, engine.place, body)
+    return await _narrow(engine.place, body)
 
 
 async def handle_prioritize(engine: Engine, body: bytes) -> bytes:
@@ -56,14 +56,11 @@ def error_body(error: Exception) -> bytes:
     return wire.encode(wire.ErrorAnswer(str(error) or type(error).__name__))
 
 
-async def _narrow(
-    engine: Engine, decide: Callable[[Pod, Sequence[str]], Awaitable[FilterResult]], body: bytes
-) -> bytes:
+async def _narrow(decide: Callable[[Pod, Sequence[str]], Awaitable[FilterResult]], body: bytes) -> bytes:
     try:
         args = wire.decode(body, wire.Args)
         pod, offered = wire.decode_pod(args.pod), _offered(args)
-        # An empty offer is no miss: nothing should be reserved or remembered for it.
-        result = await decide(pod, offered) if offered or not engine.synced else FilterResult([])
+        result = await decide(pod, offered)
     except (BadInput, Unavailable) as error:
         return error_body(error)
     if args.node_names is not None or args.nodes is None:

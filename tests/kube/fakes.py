@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
@@ -110,6 +111,24 @@ def event(change: str, obj: dict, version: str) -> bytes:
 
 
 EXPIRED = event("ERROR", {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old"}, "")
+
+
+# An exec plugin that hands out the token in the file named by its argument.
+PLUGIN = """
+import json, pathlib, sys
+status = {"token": pathlib.Path(sys.argv[1]).read_text(), "expirationTimestamp": "2999-01-01T00:00:00Z"}
+version = "client.authentication.k8s.io/v1"
+print(json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": status}))
+"""
+
+
+def real_cluster(plane):
+    return {"server": plane.api_server.url, "certificate-authority": str(plane.certificate)}
+
+
+def exec_user(*arguments):
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable}
+    return {"exec": plugin | {"args": ["-c", *map(str, arguments)]}}
 
 
 def write_kubeconfig(path: Path, cluster: dict, user: dict) -> Path:

@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-import sys
 
 import pytest
 
@@ -10,14 +9,7 @@ from extender.kube.client import Client
 from extender.kube.credentials import Credentials
 from extender.model.errors import BadInput
 from extender.scheduling.ports import ApiError
-from tests.kube.fakes import write_kubeconfig
-
-PLUGIN = """
-import json, pathlib, sys
-status = {"token": pathlib.Path(sys.argv[1]).read_text(), "expirationTimestamp": "2999-01-01T00:00:00Z"}
-version = "client.authentication.k8s.io/v1"
-print(json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": status}))
-"""
+from tests.kube.fakes import PLUGIN, exec_user, real_cluster, write_kubeconfig
 
 
 @pytest.fixture(autouse=True)
@@ -26,15 +18,6 @@ def no_ambient_credentials(monkeypatch, tmp_path):
     monkeypatch.delenv("KUBECONFIG", raising=False)
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
     monkeypatch.setattr(credentials, "SERVICE_ACCOUNT", tmp_path)
-
-
-def real_cluster(plane):
-    return {"server": plane.api_server.url, "certificate-authority": str(plane.certificate)}
-
-
-def exec_user(*arguments):
-    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable}
-    return {"exec": plugin | {"args": ["-c", *map(str, arguments)]}}
 
 
 async def read_namespace(client):

@@ -1,0 +1,61 @@
+import json
+from dataclasses import dataclass
+
+import aiohttp
+import grpc
+import msgspec
+import pytest
+
+from extender.kube.memory import MemoryCluster
+from extender.kube.snapshot import Snapshot
+from extender.scheduling.engine import Engine
+from extender.scheduling.settings import Settings
+from extender.server.address import Address
+from extender.server.listeners import Addresses, listening
+from tests import builders as b
+
+
+@dataclass
+class Server:
+    engine: Engine
+    addresses: Addresses
+    session: aiohttp.ClientSession
+
+    async def verb(self, name, body):
+        return await self._call(f"http://{self.addresses.listen}/{name}", body)
+
+    async def admin(self, name, body=None):
+        return await self._call(f"http://{self.addresses.admin}/v1/{name}", body)
+
+    async def page(self, name):
+        async with self.session.get(f"http://{self.addresses.listen}/{name}") as response:
+            return response.status, await response.text()
+
+    async def _call(self, url, body):
+        """The status and the decoded answer. A dict is sent as JSON, anything else as it is."""
+        data = json.dumps(body) if isinstance(body, dict) else body
+        async with self.session.request("GET" if body is None else "POST", url, data=data) as response:
+            return response.status, await response.json()
+
+
+@pytest.fixture
+async def server():
+    """n1 and n2 have 8 CPUs each, and `small` has 1, which the pod `filler` takes."""
+    snapshot = Snapshot()
+    nodes = [b.node("n1", zone="a"), b.node("n2", zone="b"), b.node("small", cpu=1)]
+    for obj in [*nodes, b.pod("filler", cpu=1, node="small", uid="filler")]:
+        snapshot.add(msgspec.Raw(msgspec.json.encode(obj)), "the fixture")
+    cluster = MemoryCluster(snapshot)
+    engine = Engine(cluster, Settings(scheduler_binds=False))
+    cluster.feed(engine)
+    wanted = Addresses(*[Address("127.0.0.1", 0)] * 3)
+    async with listening(engine, wanted, {("GET", 200): 6}) as addresses, aiohttp.ClientSession() as session:
+        yield Server(engine, addresses, session)
+
+
+@pytest.fixture
+async def channel(server):
+    async with grpc.aio.insecure_channel(
+        str(server.addresses.grpc), [("grpc.enable_http_proxy", 0)]
+    ) as channel:
+        yield channel
