@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from extender.model.pod_spec import Container, PodSpec, PodStatus
+from extender.model.memo import Memo
+from extender.model.pod_spec import Container, ContainerStatus, PodSpec, PodStatus
 from extender.model.quantity import MAX_REQUEST, Amounts, parse_all, parse_nanos, whole_units
 
 NATIVE_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 ANY_IP = "0.0.0.0"
+
+_Statuses = tuple[ContainerStatus, ...]
 
 # Scoring counts a container that requests nothing as if it asked for this much.
 _SCORING_DEFAULTS = parse_all({"cpu": "100m", "memory": "200Mi"})
@@ -34,9 +37,17 @@ class Demand(NamedTuple):
         return 0
 
 
+_demands = Memo[Demand]()
+
+
 def demand_of(spec: PodSpec, status: PodStatus) -> Demand:
     """A pod on a node also counts what its containers hold while they are being resized."""
-    request = _resized_request(status) if spec.node_name else _spec_request
+    held = _held(status) if spec.node_name else None
+    inputs = (spec.containers, spec.init_containers, spec.resources, spec.overhead, held)
+    return _demands.get(inputs, lambda: _demand(spec, _resized_request(*held) if held else _spec_request))
+
+
+def _demand(spec: PodSpec, request: Callable[[Container], Amounts]) -> Demand:
     pod_level = _pod_level(spec)
     overhead = parse_all(spec.overhead) if spec.overhead else {}
     real = whole_units(_add(_total(spec, request) | pod_level, overhead), MAX_REQUEST)
@@ -50,10 +61,9 @@ def demand_of(spec: PodSpec, status: PodStatus) -> Demand:
     return Demand(amounts, scored.get("cpu", 0), scored.get("memory", 0), _host_ports(spec))
 
 
-def container_cpu_and_memory(spec: PodSpec, *, with_defaults: bool) -> tuple[int, int]:
-    """What resource scoring takes the incoming pod to ask for: it skips pod-level requests."""
-    defaults = _SCORING_DEFAULTS if with_defaults else {}
-    total = _total(spec, lambda container: defaults | _spec_request(container))
+def container_cpu_and_memory(spec: PodSpec) -> tuple[int, int]:
+    """What NodeResourcesFit's score takes the incoming pod to ask for: it skips pod-level requests."""
+    total = _total(spec, lambda container: _SCORING_DEFAULTS | _spec_request(container))
     amounts = whole_units(_add(total, parse_all(spec.overhead or {})), MAX_REQUEST)
     return amounts.get("cpu", 0), amounts.get("memory", 0)
 
@@ -75,20 +85,21 @@ def _spec_request(container: Container) -> Amounts:
     return parse_all(container.resources.requests or {})
 
 
-def _resized_request(status: PodStatus) -> Callable[[Container], Amounts]:
-    entries = (*status.container_statuses, *status.init_container_statuses)
+def _held(status: PodStatus) -> tuple[_Statuses, _Statuses, bool]:
+    pending = status.condition("PodResizePending")
+    infeasible = pending is not None and pending.reason == "Infeasible"
+    return status.container_statuses, status.init_container_statuses, infeasible
+
+
+def _resized_request(main: _Statuses, init: _Statuses, infeasible: bool) -> Callable[[Container], Amounts]:
     held = {
         entry.name: _larger(
             parse_all(entry.resources.requests or {}), parse_all(entry.allocated_resources or {})
         )
-        for entry in entries
+        for entry in (*main, *init)
         if entry.resources is not None
     }
-    if not held:
-        return _spec_request
-    pending = status.condition("PodResizePending")
-    infeasible = pending is not None and pending.reason == "Infeasible"
-    resizable = {entry.name for entry in status.container_statuses}
+    resizable = {entry.name for entry in main}
 
     def request(container: Container) -> Amounts:
         if container.name not in held or not (container.name in resizable or container.is_sidecar):

@@ -18,7 +18,7 @@ class LeastAllocated(Scorer[CpuAndMemory]):
     @staticmethod
     def fragment_of(pod: Pod, cluster: Cluster) -> CpuAndMemory:
         if pod.spec.resources.requests:
-            return container_cpu_and_memory(pod.spec, with_defaults=True)
+            return container_cpu_and_memory(pod.spec)
         return pod.demand.scored_cpu, pod.demand.scored_memory
 
     def score(self, rows: Rows) -> Integers:
@@ -43,10 +43,7 @@ class BalancedAllocation(Scorer[CpuAndMemory]):
 
     @staticmethod
     def fragment_of(pod: Pod, cluster: Cluster) -> CpuAndMemory | None:
-        if pod.spec.resources.requests:
-            request = container_cpu_and_memory(pod.spec, with_defaults=False)
-        else:
-            request = pod.demand.amount("cpu"), pod.demand.amount("memory")
+        request = pod.demand.amount("cpu"), pod.demand.amount("memory")
         return request if any(request) else None
 
     def score(self, rows: Rows) -> Integers:
