@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: setup test lint demo conformance microbench protos lock
+.PHONY: setup test lint demo conformance bench bench-short quality microbench protos lock
 
 # Leaves the command at .venv/bin/eqclass.
 setup: $(INSTALLED)
@@ -29,8 +29,19 @@ demo: setup
 	$(BIN)/python -m examples.demo
 
 conformance: setup
-	$(BIN)/python -m tests.conformance --kubernetes 1.34.3 --pods 10000
-	$(BIN)/python -m tests.conformance --kubernetes 1.33.4 --pods 2000
+	$(BIN)/python -m tests.conformance --kubernetes 1.34.3 --pods 10000 --volume-pods 1000 --scored-pods 3000
+	$(BIN)/python -m tests.conformance --kubernetes 1.33.4 --pods 2000 --volume-pods 300 --scored-pods 1000
+
+# Results and plots go to .benchmarks/. `python -m bench.cluster --help` lists the BENCH_FLAGS.
+bench: setup
+	$(BIN)/python -m bench.cluster $(BENCH_FLAGS)
+
+bench-short: setup
+	$(BIN)/python -m bench.cluster --sizes 2000x4000 --setups stock place --repeats 1 --pods 300 \
+		--workloads plain anti-affinity spread mix --out .benchmarks/short.json $(BENCH_FLAGS)
+
+quality: setup
+	$(BIN)/python -m bench.quality
 
 microbench: setup
 	$(BIN)/pytest bench

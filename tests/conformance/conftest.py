@@ -5,6 +5,8 @@ import pytest
 from tests.conformance.history import History, record
 from tests.conformance.oracle import Oracle
 from tests.harness import ControlPlane
+from tests.reference import Generator
+from tests.reference.random_volumes import VolumeGenerator
 
 
 @pytest.fixture(scope="package")
@@ -16,4 +18,9 @@ def oracle() -> Iterator[Oracle]:
 
 @pytest.fixture(scope="package")
 def histories(oracle: Oracle) -> list[History]:
-    return [record(oracle, seed, pod_count=60) for seed in range(8)]
+    return [record(oracle, Generator(seed), pod_count=60) for seed in range(6)]
+
+
+@pytest.fixture(scope="package")
+def volume_histories(oracle: Oracle) -> list[History]:
+    return [record(oracle, VolumeGenerator(seed), pod_count=60) for seed in range(2)]

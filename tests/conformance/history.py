@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 from tests.conformance.oracle import Answer, Oracle
 from tests.reference import Change, Generator
 from tests.reference.generator import key_of, reasons_among
+from tests.reference.random_volumes import ephemeral_claims
 
 PODS_PER_BATCH = 20
 CHANGES_PER_BATCH = 8
@@ -41,17 +42,19 @@ class Reference:
         return reasons_among(self.objects.values(), pod)
 
 
-def record(oracle: Oracle, seed: int, pod_count: int) -> History:
+def record(oracle: Oracle, generator: Generator, pod_count: int) -> History:
     """Every object in the result is as the API server returned it."""
-    generator = Generator(seed)
     history: History = [Change("put", obj) for obj in oracle.mirror.load(generator.objects)]
     for done in range(0, pod_count, PODS_PER_BATCH):
         pods = [generator.pod() for _ in range(min(PODS_PER_BATCH, pod_count - done))]
         history += [Asked(*result) for result in oracle.ask(pods)]
-        for _ in range(CHANGES_PER_BATCH):
-            action, obj = generator.change()
-            history.append(Change(action, getattr(oracle.mirror, action)(obj)))
+        history += make_changes(oracle, generator)
     return history
+
+
+def make_changes(oracle: Oracle, generator: Generator) -> list[Change]:
+    changes = (generator.change() for _ in range(CHANGES_PER_BATCH))
+    return [Change(action, getattr(oracle.mirror, action)(obj)) for action, obj in changes]
 
 
 def replay(history: History, subject: Subject) -> Iterator[tuple[int, Answer]]:
@@ -60,6 +63,8 @@ def replay(history: History, subject: Subject) -> Iterator[tuple[int, Answer]]:
         if isinstance(step, Change):
             getattr(subject, step.action)(step.obj)
         else:
+            for claim in ephemeral_claims(step.pod):
+                subject.put(claim)
             # Upstream reports several missing resources in no fixed order.
             yield position, {node: tuple(sorted(why)) for node, why in subject.reasons(step.pod).items()}
 

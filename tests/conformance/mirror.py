@@ -60,7 +60,7 @@ class Mirror:
         elif kind == "Pod":
             self._update_pod(before, obj)
         else:
-            self.objects[key] = self._api.request("PUT", self._api.path(kind, name), labelled)
+            self.objects[key] = self._api.request("PUT", self._api.path(kind, name, namespace), labelled)
         self._wanted[key] = obj
         if _is_terminating(obj) and not _is_terminating(before):
             self.objects[key] = self._api.delete(kind, name, namespace, grace_seconds=3600)

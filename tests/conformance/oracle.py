@@ -42,23 +42,24 @@ class Question:
 class Oracle:
     def __init__(self, plane: ControlPlane) -> None:
         self.version = plane.version
+        self.api = plane.api
         self.mirror = Mirror(plane.api)
         self.mirror.load([b.namespace(name) for name in NAMESPACES])
-        self._prober = Prober(plane)
+        self.prober = Prober(plane)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._prober.close()
+        self.prober.close()
 
     def ask(self, pods: list[dict]) -> list[tuple[dict, Answer]]:
         """Each pod as the API server stored it, with the sorted reasons of each node in the mirror."""
-        self._prober.catch_up()
+        self.prober.catch_up(storage=any(pod["spec"].get("volumes") for pod in pods))
         objects = self.mirror.objects.values()
         nodes = sorted(obj["metadata"]["name"] for obj in objects if obj["kind"] == "Node")
         results, questions = [], []
-        for pod, outcome in zip(pods, self._prober.probe([*map(Probe, pods)], len(nodes)), strict=True):
+        for pod, outcome in zip(pods, self.prober.probe([*map(Probe, pods)], len(nodes)), strict=True):
             answer: Answer = dict.fromkeys(outcome.feasible, ())
             refused = [node for node in nodes if node not in answer]
             guess = reasons_among(objects, outcome.pod)
@@ -78,7 +79,7 @@ class Oracle:
                 splits.append((question, question.split()))
         # The last group of each split needs no probe: it has the reasons that are left over.
         probes = [Probe(q.pod, set(all_nodes) - set(group)) for q, groups in splits for group in groups[:-1]]
-        outcomes = iter(self._prober.probe(probes, len(all_nodes)) if probes else [])
+        outcomes = iter(self.prober.probe(probes, len(all_nodes)) if probes else [])
         narrower = []
         for question, groups in splits:
             histograms = [next(outcomes).histogram for _ in groups[:-1]]

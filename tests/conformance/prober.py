@@ -3,20 +3,20 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from tests import builders as b
 from tests.conformance.mirror import NAME_LABEL, creatable
-from tests.conformance.refusing_extender import REFUSAL, RefusingExtender
-from tests.harness import ControlPlane, start_scheduler, wait_for
+from tests.conformance.rig import MASKED, SENTINEL, masks, start_rig
+from tests.conformance.scripted_extender import REFUSAL, ScriptedExtender
+from tests.harness import ControlPlane, wait_for
 from tests.reference.filters import NOT_NAMED, UNTOLERATED
+from tests.reference.generator import key_of
 from tests.reference.matching import dig
-from tests.reference.vocabulary import NAMESPACES, NODE_NAMES
+from tests.reference.random_volumes import ephemeral_claims
 
-SENTINEL = "sentinel"
 EPOCH = "conformance.example.com/epoch"
-MASKED = "node(s) didn't match PersistentVolume's node affinity"
 
 
 class Probe(NamedTuple):
@@ -36,28 +36,33 @@ class Prober:
     def __init__(self, plane: ControlPlane) -> None:
         self._api = plane.api
         self._serial = itertools.count()
-        self._extender = RefusingExtender()
-        self._create_fixtures()
-        # With a long back-off that an idle queue may not cut short, each probe is tried exactly once.
-        flags = ["--feature-gates=SchedulerPopFromBackoffQ=false"]
-        self.scheduler = start_scheduler(plane, _scheduler_config(self._extender.url), flags)
+        self._extender = ScriptedExtender()
+        self.scheduler = start_rig(plane, self._extender.config)
 
     def close(self) -> None:
         self.scheduler.kill()
         self._extender.close()
 
-    def catch_up(self) -> None:
+    def catch_up(self, *, storage: bool = False) -> None:
         """Return once the scheduler has seen every write so far.
 
-        Each watch is in order, so it is enough that a pod fits which needs the newest label
-        on a node, on a bound pod and on a namespace.
+        Each watch is in order, so it is enough that a pod fits which needs the newest label on a node,
+        on a bound pod and on a namespace; and, for storage, the newest class, volume and claim.
         """
-        epoch = {EPOCH: str(next(self._serial))}
+        name = f"epoch-{next(self._serial)}"
+        epoch = {EPOCH: name}
         for kind in ("Node", "Pod", "Namespace"):
             self._api.patch(kind, SENTINEL, {"metadata": {"labels": epoch}}, SENTINEL)
+        newest = [
+            b.storage_class(name, provisioner="kubernetes.io/no-provisioner"),
+            b.persistent_volume(name, claim=name, storage_class=name),
+            b.persistent_volume_claim(name, storage_class=name),
+        ]
+        created = self._api.create_many(newest if storage else [])
         term = b.pod_term(epoch, NAME_LABEL, namespaceSelector=b.selector(epoch))
-        pod = b.pod("barrier", node_selector=epoch, pod_affinity=[term])
+        pod = b.pod("barrier", node_selector=epoch, pod_affinity=[term], claims=[name] if storage else [])
         wait_for(lambda: self._try([pod])[0][1], what="the scheduler to catch up", interval=0.005)
+        self._delete(created)
 
     def probe(self, probes: list[Probe], node_count: int) -> list[Outcome]:
         """Probes are never bound or nominated, so those of one batch cannot affect each other."""
@@ -66,7 +71,7 @@ class Prober:
         for probe, (stored, offered, message) in zip(probes, tried, strict=True):
             histogram = parse_histogram(message, node_count + 1, masked=len(probe.masked) + 1)
             assert histogram.pop(REFUSAL, 0) == len(offered), message
-            del stored["spec"]["volumes"]
+            del stored["spec"]["volumes"][len(probe.pod["spec"].get("volumes", [])) :]
             outcomes.append(Outcome(stored, set(offered), histogram))
         return outcomes
 
@@ -75,36 +80,35 @@ class Prober:
         renamed = [
             pod | {"metadata": pod["metadata"] | {"name": f"probe-{next(self._serial)}"}} for pod in pods
         ]
-        stored = self._api.create_many(map(creatable, renamed))
+        stored = self._create(renamed)
         uids = [pod["metadata"]["uid"] for pod in stored]
         messages: dict[str, str] = {}
 
         def all_tried() -> bool:
             for pod in self._api.list("Pod", fields="spec.nodeName="):
                 for condition in dig(pod, "status", "conditions", default=[]):
-                    messages[pod["metadata"]["uid"]] = condition["message"]
+                    if condition["reason"] != "SchedulingGated":
+                        messages[pod["metadata"]["uid"]] = condition["message"]
             return messages.keys() >= set(uids)
 
         wait_for(all_tried, 60, "the scheduler to try every probe", interval=0.003 * len(pods))
-        for namespace in {pod["metadata"]["namespace"] for pod in stored}:
-            self._api.request(
-                "DELETE", self._api.path("Pod", "", namespace) + "?fieldSelector=spec.nodeName="
-            )
+        self._delete([*stored, *(claim for pod in stored for claim in ephemeral_claims(pod))])
         offered = self._extender.offered_by_uid
         return [(pod, offered.pop(uid, []), messages[uid]) for pod, uid in zip(stored, uids, strict=True)]
 
-    def _create_fixtures(self) -> None:
-        # The sentinel node has none of the generated topology keys, so it and its pod count in no domain.
-        self._api.create(b.namespace(SENTINEL))
-        self._api.create(b.node(SENTINEL, labels={b.HOSTNAME: None, NAME_LABEL: SENTINEL}))
-        self._api.create(b.pod(SENTINEL, namespace=SENTINEL, node=SENTINEL))
-        for namespace, node in itertools.product(NAMESPACES, [SENTINEL, *NODE_NAMES]):
-            name, claim = f"{namespace}-not-on-{node}", f"not-on-{node}"
-            volume = b.persistent_volume(name, claim=claim, namespace=namespace)
-            elsewhere = b.node_term(b.expression(NAME_LABEL, "NotIn", node))
-            volume["spec"]["nodeAffinity"] = {"required": {"nodeSelectorTerms": [elsewhere]}}
-            self._api.create(volume)
-            self._api.create(b.persistent_volume_claim(claim, volume=name, namespace=namespace))
+    def _create(self, pods: list[dict]) -> list[dict]:
+        """A pod with ephemeral volumes waits at a gate until we have made its claims, which need its UID."""
+        stored = self._api.create_many(creatable(_gated(pod)) for pod in pods)
+        if gated := [pod for pod in stored if pod["spec"].pop("schedulingGates", None)]:
+            self._api.create_many(claim for pod in gated for claim in ephemeral_claims(pod))
+            self.catch_up(storage=True)
+            for metadata in (pod["metadata"] for pod in gated):
+                opened = {"spec": {"schedulingGates": None}}
+                self._api.patch("Pod", metadata["name"], opened, metadata["namespace"])
+        return stored
+
+    def _delete(self, objects: Iterable[dict]) -> None:
+        self._api.parallel(lambda key: self._api.delete(key[0], key[2], key[1]), map(key_of, objects))
 
 
 def parse_histogram(message: str, node_count: int, masked: int) -> Counter[str]:
@@ -127,26 +131,9 @@ def parse_histogram(message: str, node_count: int, masked: int) -> Counter[str]:
 
 
 def _with_masks(pod: dict, nodes: list[str]) -> dict:
-    volumes = b.pod_spec(claims=[f"not-on-{node}" for node in nodes])["volumes"]
-    return pod | {"spec": pod["spec"] | {"volumes": volumes}}
+    return pod | {"spec": pod["spec"] | {"volumes": [*pod["spec"].get("volumes", []), *masks(nodes)]}}
 
 
-def _scheduler_config(extender_url: str) -> dict:
-    plugins = {
-        "filter": {"enabled": [{"name": "VolumeBinding"}]},  # Moves it, and so the masks, to the front.
-        "postFilter": {"disabled": [{"name": "*"}]},
-    }
-    return {
-        "percentageOfNodesToScore": 100,
-        "podInitialBackoffSeconds": 600,
-        "podMaxBackoffSeconds": 600,
-        "profiles": [{"schedulerName": "default-scheduler", "plugins": plugins}],
-        "extenders": [
-            {
-                "urlPrefix": extender_url,
-                "filterVerb": "filter",
-                "nodeCacheCapable": True,
-                "httpTimeout": "30s",
-            }
-        ],
-    }
+def _gated(pod: dict) -> dict:
+    gates = [{"name": EPOCH}] if ephemeral_claims(pod) else []
+    return pod | {"spec": pod["spec"] | {"schedulingGates": gates}}

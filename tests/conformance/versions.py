@@ -1,11 +1,15 @@
-"""Where an older scheduler filters differently from v1.34.3, which the engine follows."""
+"""Where an older scheduler decides differently from v1.34.3, which the engine follows."""
 
+import copy
 from collections import Counter
 
+from tests import builders as b
 from tests.conformance.history import History, Reference, replay
 from tests.conformance.oracle import Answer
 from tests.harness import PREVIOUS_VERSION
 from tests.reference.generator import reasons_among
+from tests.reference.matching import dig
+from tests.reference.random_scoring import PREFERRED
 
 SIDECAR_PORTS = "host ports of sidecars are ignored"
 NAMESPACE_SELECTOR = "a namespace selector is not tried on empty labels"
@@ -45,6 +49,20 @@ def upgraded(history: History, version: str) -> tuple[History, Counter[str]]:
         without_it = dict(replay(history, ReferenceWith(differences - {difference})))
         touched[difference] = sum(without_it[position] != old[position] for position in explained)
     return result, touched
+
+
+def as_scored_by(version: str, pod: dict) -> dict:
+    """A pod that v1.34.3 scores as `version` scores this one."""
+    if NAMESPACE_SELECTOR not in DIFFERENCES.get(version, ()):
+        return pod
+    pod = copy.deepcopy(pod)
+    # True of every real namespace, and false of empty labels.
+    is_real = b.expression("kubernetes.io/metadata.name", "Exists")
+    for kind in ("podAffinity", "podAntiAffinity"):
+        for each in dig(pod, "spec", "affinity", kind, PREFERRED, default=[]):
+            if (selector := each["podAffinityTerm"].get("namespaceSelector")) is not None:
+                selector.setdefault("matchExpressions", []).append(is_real)
+    return pod
 
 
 def _without_init_ports(obj: dict) -> dict:

@@ -49,6 +49,11 @@ def reasons_among(objects, pod, **options):
 class Generator:
     """`objects` is the cluster now. An object once handed out is never modified."""
 
+    pending_features = PENDING_POD_FEATURES
+    running_features = RUNNING_POD_FEATURES
+    edits_by_kind = edits.EDITS
+    new_node_edits = (edits.relabel_node, edits.resize_node)
+
     def __init__(self, seed):
         self._dice = dice = v.Dice(seed)
         self._serial = itertools.count()
@@ -82,7 +87,7 @@ class Generator:
             if dice.chance(0.7):
                 pod["metadata"] |= {key: earlier["metadata"][key] for key in ("namespace", "labels")}
         else:
-            features, weights = zip(*PENDING_POD_FEATURES.items(), strict=True)
+            features, weights = zip(*self.pending_features.items(), strict=True)
             wanted = dice.choices(features, weights, k=dice.choice([1, 1, 1, 2, 2, 3, 4, 10]))
             pod = self._new_pod(name, pods.random_spec(dice, dict.fromkeys(wanted)))
             if dice.chance(0.3):
@@ -94,7 +99,14 @@ class Generator:
 
     def change(self):
         """Make one change to the cluster and return it."""
-        moves = {
+        moves = self._moves()
+        while True:
+            (move,) = self._dice.choices(list(moves), list(moves.values()))
+            if change := move():
+                return change
+
+    def _moves(self):
+        return {
             self._add_running_pod: 6,
             lambda: self._edit_any("Pod"): 7,
             lambda: self._remove_any("Pod", keep=0): 5,
@@ -103,10 +115,6 @@ class Generator:
             lambda: self._remove_any("Node", keep=3): 1,
             lambda: self._edit_any("Namespace"): 2,
         }
-        while True:
-            (move,) = self._dice.choices(list(moves), list(moves.values()))
-            if change := move():
-                return change
 
     def _add_node(self):
         dice = self._dice
@@ -115,11 +123,11 @@ class Generator:
             return None
         rare = [edit for edit, p in [(edits.retaint_node, 0.45), (edits.cordon_node, 0.2)] if dice.chance(p)]
         node = b.node(dice.choice(unused), uid=f"node-{next(self._serial)}")
-        return self._put(self._edited(node, edits.relabel_node, edits.resize_node, *rare))
+        return self._put(self._edited(node, *self.new_node_edits, *rare))
 
     def _add_running_pod(self):
         dice = self._dice
-        features = [feature for feature, p in RUNNING_POD_FEATURES.items() if dice.chance(p)]
+        features = [feature for feature, p in self.running_features.items() if dice.chance(p)]
         node_names = [node["metadata"]["name"] for node in self._all("Node")]
         # Sometimes on a node that does not exist, but may later.
         node = dice.choice(node_names if dice.chance(0.9) else v.NODE_NAMES)
@@ -143,7 +151,7 @@ class Generator:
         if not candidates:
             return None
         before = self._dice.choice(candidates)
-        after = self._edited(before, self._dice.choice(edits.EDITS[kind]))
+        after = self._edited(before, self._dice.choice(self.edits_by_kind[kind]))
         return self._put(after) if after != before else None
 
     def _remove_any(self, kind, keep):

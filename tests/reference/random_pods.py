@@ -24,7 +24,7 @@ def random_spec(dice, features):
 
 
 def requests(dice, spec):
-    for container in _all_containers(spec):
+    for container in all_containers(spec):
         amounts = {
             "cpu": dice.maybe(0.6, *CPU),
             "memory": dice.maybe(0.5, *MEMORY),
@@ -59,7 +59,7 @@ def host_ports(dice, spec):
         protocol = dice.maybe(0.4, "TCP", "UDP", "SCTP")
         ip = dice.maybe(0.5, "0.0.0.0", "10.0.0.1", "10.0.0.2", "::")
         entry = b.host_port(port, protocol, ip) if dice.chance(0.9) else {"containerPort": port}
-        dice.choice(_all_containers(spec)).setdefault("ports", []).append(entry)
+        dice.choice(all_containers(spec)).setdefault("ports", []).append(entry)
 
 
 def tolerations(dice, spec):
@@ -83,11 +83,11 @@ def node_selector(dice, spec):
 
 
 def node_affinity(dice, spec):
-    terms = dice.several(_node_term, 3)
+    terms = dice.several(node_term, 3)
     spec.setdefault("affinity", {})["nodeAffinity"] = {REQUIRED: {"nodeSelectorTerms": terms}}
 
 
-def _node_term(dice):
+def node_term(dice):
     expressions = dice.several(_node_expression) if dice.chance(0.8) else []
     return b.node_term(*expressions, fields=dice.several(_name_field) if dice.chance(0.3) else None)
 
@@ -102,10 +102,10 @@ def _name_field(dice):
     return b.expression("metadata.name", dice.choice(["In", "NotIn"]), dice.choice(v.NODE_NAMES))
 
 
-def topology_spread(dice, spec):
+def topology_spread(dice, spec, hard_chance=0.9):
     constraints = []
     for key in dice.some(v.TOPOLOGY_KEYS, dice.choice([1, 2, 3])):
-        hard = dice.chance(0.9)
+        hard = dice.chance(hard_chance)
         fields = {
             **_pod_selection(dice, ["matchLabelKeys"]),
             "minDomains": dice.maybe(0.3, 1, 2, 3, 4, 7) if hard else None,
@@ -120,14 +120,14 @@ def topology_spread(dice, spec):
 
 
 def pod_affinity(dice, spec):
-    spec.setdefault("affinity", {})["podAffinity"] = {REQUIRED: dice.several(_pod_term)}
+    spec.setdefault("affinity", {})["podAffinity"] = {REQUIRED: dice.several(pod_term)}
 
 
 def pod_anti_affinity(dice, spec):
-    spec.setdefault("affinity", {})["podAntiAffinity"] = {REQUIRED: dice.several(_pod_term)}
+    spec.setdefault("affinity", {})["podAntiAffinity"] = {REQUIRED: dice.several(pod_term)}
 
 
-def _pod_term(dice):
+def pod_term(dice):
     return b.pod_term(
         None,
         dice.choice([b.HOSTNAME, *v.TOPOLOGY_KEYS]),
@@ -160,5 +160,5 @@ def _expression(dice, vocabulary):
     return b.expression(key, operator, *(dice.some(vocabulary[key]) if operator.endswith("In") else ()))
 
 
-def _all_containers(spec):
+def all_containers(spec):
     return [*spec["containers"], *spec.get("initContainers", [])]

@@ -1,0 +1,78 @@
+"""How the real scheduler is set up for probing, and the objects that the probes rely on."""
+
+import itertools
+
+from tests import builders as b
+from tests.conformance.mirror import NAME_LABEL
+from tests.harness import Api, ControlPlane, Scheduler, start_scheduler
+from tests.reference.random_scoring import CONTROLLERS
+from tests.reference.vocabulary import NAMESPACES, NODE_NAMES
+
+SENTINEL = "sentinel"
+# It has none of the generated topology keys, so it and its pod count in no domain.
+SENTINEL_NODE = b.node(SENTINEL, labels={b.HOSTNAME: None, NAME_LABEL: SENTINEL})
+MASKED = "node(s) exceed max volume count"
+STRATEGIES = ("LeastAllocated", "MostAllocated")
+
+
+def start_rig(plane: ControlPlane, extender: dict) -> Scheduler:
+    _create_fixtures(plane.api)
+    config = {
+        "percentageOfNodesToScore": 100,
+        "podInitialBackoffSeconds": 600,
+        "podMaxBackoffSeconds": 600,
+        "profiles": [_filtering_profile(), *map(_scoring_profile, STRATEGIES)],
+        "extenders": [extender],
+    }
+    flags = [
+        # With a long back-off that an idle queue may not cut short, each probe is tried exactly once.
+        "--feature-gates=SchedulerPopFromBackoffQ=false",
+        # -v=10 for the one file that logs each plugin's scores.
+        "--vmodule=schedule_one=10",
+    ]
+    return start_scheduler(plane, config, flags)
+
+
+def masks(nodes: list[str]) -> list[dict]:
+    """Volumes that hide these nodes from a pod: each is of a driver for which its node has no slots."""
+    return b.pod_spec(claims=[f"not-on-{node}" for node in nodes])["volumes"]
+
+
+def scheduler_name(strategy: str) -> str:
+    return strategy.lower()
+
+
+def _create_fixtures(api: Api) -> None:
+    api.create(b.namespace(SENTINEL))
+    objects = [SENTINEL_NODE, b.pod(SENTINEL, namespace=SENTINEL, node=SENTINEL), *CONTROLLERS]
+    nodes = [SENTINEL, *NODE_NAMES]
+    for node in nodes:
+        driver = {"name": f"not-on-{node}", "nodeID": node, "allocatable": {"count": 0}}
+        # Makes the scheduler translate in-tree volumes, as it does on a real node.
+        migrated = {"storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/gce-pd"}
+        spec = {"drivers": [driver]}
+        objects.append(b.resource("storage.k8s.io/v1", "CSINode", node, annotations=migrated, spec=spec))
+    for namespace, node in itertools.product(NAMESPACES, nodes):
+        name, claim = f"{namespace}-not-on-{node}", f"not-on-{node}"
+        volume = b.persistent_volume(name, claim=claim, namespace=namespace)
+        volume["spec"]["csi"]["driver"] = claim
+        objects += [volume, b.persistent_volume_claim(claim, volume=name, namespace=namespace)]
+    api.create_many(objects)
+
+
+def _filtering_profile() -> dict:
+    plugins = {
+        "filter": {"enabled": [{"name": "NodeVolumeLimits"}]},  # Moves it, and so the masks, to the front.
+        "postFilter": {"disabled": [{"name": "*"}]},
+    }
+    return {"schedulerName": "default-scheduler", "plugins": plugins}
+
+
+def _scoring_profile(strategy: str) -> dict:
+    """No filters, so that every pod is scored, and on exactly the nodes that it names."""
+    plugins = {
+        "multiPoint": {"disabled": [{"name": "VolumeBinding"}, {"name": "DynamicResources"}]},
+        **{point: {"disabled": [{"name": "*"}]} for point in ("preFilter", "filter", "postFilter")},
+    }
+    fit = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": strategy}}}
+    return {"schedulerName": scheduler_name(strategy), "plugins": plugins, "pluginConfig": [fit]}
