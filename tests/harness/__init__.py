@@ -5,6 +5,7 @@ from tests.harness.components import Scheduler, start_controller_manager, start_
 from tests.harness.control_plane import ControlPlane
 from tests.harness.eqclass import Eqclass, run_eqclass, scheduler_config, start_eqclass
 from tests.harness.process import Process, free_port, wait_for
+from tests.harness.stack import Stack, start_stack
 from tests.harness.tools import DEFAULT_VERSION, PREVIOUS_VERSION, tool
 
 __all__ = [
@@ -16,12 +17,14 @@ __all__ = [
     "Eqclass",
     "Process",
     "Scheduler",
+    "Stack",
     "free_port",
     "run_eqclass",
     "scheduler_config",
     "start_controller_manager",
     "start_eqclass",
     "start_scheduler",
+    "start_stack",
     "tool",
     "wait_for",
 ]

@@ -20,7 +20,9 @@ class Scheduler(Process):
         return int(self.metric("scheduler_schedule_attempts_total", **labels))
 
 
-def start_scheduler(plane: ControlPlane, config: dict | None = None, flags: Sequence[str] = ()) -> Scheduler:
+def start_scheduler(
+    plane: ControlPlane, config: dict | None = None, flags: Sequence[str] = (), wait: bool = True
+) -> Scheduler:
     """Run the stock scheduler. Unless `config` says otherwise: no leader election, a lifted rate limit."""
     config = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
@@ -41,7 +43,7 @@ def start_scheduler(plane: ControlPlane, config: dict | None = None, flags: Sequ
         *flags,
     ]
     log = plane.new_file("kube-scheduler.log")
-    return plane.run(Scheduler(command, log, f"https://127.0.0.1:{port}", plane.https()))
+    return plane.run(Scheduler(command, log, f"https://127.0.0.1:{port}", plane.https()), wait)
 
 
 def start_controller_manager(

@@ -24,7 +24,14 @@ class Eqclass(Process):
 
     def admin(self, path: str, body: dict | None = None) -> dict:
         """Call the JSON mirror: a POST if there is a body, otherwise a GET."""
-        response = self.http.request("GET" if body is None else "POST", self.admin_url + path, json=body)
+        return self._call(self.admin_url + path, body)
+
+    def verb(self, name: str, body: dict) -> dict:
+        """Call a verb as the scheduler would."""
+        return self._call(f"{self.url}/{name}", body)
+
+    def _call(self, url: str, body: dict | None) -> dict:
+        response = self.http.request("GET" if body is None else "POST", url, json=body)
         if response.status != 200:
             raise ApiError(response.status, response.data.decode())
         return response.json()

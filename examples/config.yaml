@@ -1,0 +1,26 @@
+# For `eqclass serve --config`. Only apiVersion and kind are required; the values shown are the defaults.
+apiVersion: eqclass.extender/v1
+kind: Config
+
+# How place mode chooses among the offered nodes that fit.
+scoring:
+  # LeastAllocated spreads the load. MostAllocated packs it, so that an autoscaler can remove empty nodes.
+  strategy: LeastAllocated
+
+  # kube-scheduler's score plugins, from 0 (off) to 100. Each scores a node from 0 to 100.
+  weights:
+    TaintToleration: 3                  # fewer untolerated PreferNoSchedule taints
+    NodeAffinity: 2                     # preferred node affinity
+    PodTopologySpread: 2                # ScheduleAnyway constraints; by default, spreads a controller's pods
+    InterPodAffinity: 2                 # preferred pod affinity and anti-affinity
+    NodeResourcesFit: 1                 # the strategy above
+    NodeResourcesBalancedAllocation: 1  # CPU and memory used in equal shares
+    ImageLocality: 1                    # the pod's images are already on the node
+
+  # The scheduler offers a sample of the nodes. With a margin, a pod is steered to a node outside the sample
+  # whose weighted score is higher by at least this much, at the cost of one write and a second attempt.
+  # steerMargin: 100
+
+cache:
+  # Beyond this many classes, those seen only once are dropped first.
+  maxClasses: 1024

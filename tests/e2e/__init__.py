@@ -1,0 +1,1 @@
+"""eqclass serve under a real kube-scheduler."""

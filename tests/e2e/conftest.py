@@ -1,0 +1,25 @@
+from collections.abc import Iterator
+
+import pytest
+
+from tests.e2e.rig import Rig
+from tests.harness import ControlPlane
+
+
+@pytest.fixture(scope="package")
+def shared_rig(control_plane: ControlPlane) -> Iterator[Rig]:
+    control_plane.reset()
+    shared = Rig(control_plane)
+    yield shared
+    control_plane.stop_components()
+    shared.empty()
+
+
+@pytest.fixture
+def rig(shared_rig: Rig) -> Iterator[Rig]:
+    """An empty cluster. Processes are left running for the next test that wants the same flags."""
+    shared_rig.empty()
+    yield shared_rig
+    log = shared_rig.new_log()
+    print(log)
+    assert "Traceback" not in log
