@@ -1,6 +1,6 @@
 """The array types that run through the engine. Node `n` is row `n` of every column."""
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,10 @@ Integers = NDArray[np.int64]
 
 EVERY_ROW = slice(None)
 
-_Array = TypeVar("_Array", bound=NDArray[Any])
+_Scalar = TypeVar("_Scalar", bound=np.generic)
 
 
-def widened(array: _Array, size: int) -> _Array:
+def widened(array: NDArray[_Scalar], size: int) -> NDArray[_Scalar]:
     wider = np.zeros_like(array, shape=size)
     wider[: len(array)] = array
     return wider

@@ -1,7 +1,10 @@
 """Pods that selectors and affinity cannot tell apart, grouped so that each group is matched once."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import lru_cache
+from typing import NamedTuple, Protocol
+
+import msgspec
 
 from extender.cluster.selector_index import SelectorIndex
 from extender.model.affinity import PodTerms, Term
@@ -10,7 +13,7 @@ from extender.model.pod import Pod
 from extender.model.selectors import CONTROLLER, NAMESPACE, TERMINATING, Selector, matches
 
 
-class Traits(NamedTuple):
+class Traits(msgspec.Struct, frozen=True, gc=False, cache_hash=True):
     labels: tuple[tuple[str, str], ...]
     terms: PodTerms
     priority: int
@@ -37,34 +40,35 @@ def traits_of(pod: Pod) -> Traits:
     return Traits(tuple(sorted(selectable_labels(pod).items())), pod.terms, pod.spec.priority)
 
 
-class RowCounts:
+class RowCounts(Protocol):
     """Pods per node row. `held` counts reservations too, `placed` does not."""
 
-    __slots__ = ("held", "placed")
-
-    def __init__(self) -> None:
-        self.placed: dict[int, int] = {}
-        self.held: dict[int, int] = {}
-
-    def add(self, row: int, reserved: bool, sign: int) -> None:
-        for counts in (self.held,) if reserved else (self.held, self.placed):
-            if total := counts.pop(row, 0) + sign:
-                counts[row] = total
+    placed: dict[int, int]
+    held: dict[int, int]
 
 
-class Cohort(RowCounts):
-    __slots__ = ("held_terms", "labels", "traits")
+def count_pod(counts: RowCounts, row: int, reserved: bool, sign: int) -> None:
+    for per_row in (counts.held,) if reserved else (counts.held, counts.placed):
+        if total := per_row.pop(row, 0) + sign:
+            per_row[row] = total
 
-    def __init__(self, traits: Traits) -> None:
-        super().__init__()
-        self.traits = traits
-        self.labels = dict(traits.labels)
-        # A term that a pod lists twice pulls twice.
-        weights: dict[Term, int] = {}
-        for term, weight in traits.terms.pulls():
-            weights[term] = weights.get(term, 0) + weight
-        repelling = [HeldTerm(term, None) for term in traits.terms.anti_affinity]
-        self.held_terms = (*repelling, *(HeldTerm(*pull) for pull in weights.items()))
+
+class Cohort(msgspec.Struct, eq=False, gc=False):
+    traits: Traits
+    labels: Labels
+    held_terms: tuple[HeldTerm, ...]
+    placed: dict[int, int]
+    held: dict[int, int]
+
+
+@lru_cache(maxsize=4096)
+def _held_terms(terms: PodTerms) -> tuple[HeldTerm, ...]:
+    # A term that a pod lists twice pulls twice.
+    weights: dict[Term, int] = {}
+    for term, weight in terms.pulls():
+        weights[term] = weights.get(term, 0) + weight
+    repelling = [HeldTerm(term, None) for term in terms.anti_affinity]
+    return (*repelling, *(HeldTerm(*pull) for pull in weights.items()))
 
 
 class Cohorts:
@@ -73,15 +77,18 @@ class Cohorts:
         self.pulling_terms = SelectorIndex[HeldTerm]()
         self.repelling_version = 0
         self._by_traits: dict[Traits, Cohort] = {}
-        self._by_label: dict[tuple[str, str], set[Cohort]] = {}
+        # Dicts and not sets: the garbage collector skips a dict that holds nothing of interest to it.
+        self._by_label: dict[tuple[str, str], dict[Cohort, None]] = {}
         self._by_term: dict[HeldTerm, set[Cohort]] = {}
 
     def get(self, traits: Traits) -> Cohort:
         cohort = self._by_traits.get(traits)
         if cohort is None:
-            cohort = self._by_traits[traits] = Cohort(traits)
+            cohort = self._by_traits[traits] = Cohort(
+                traits, dict(traits.labels), _held_terms(traits.terms), {}, {}
+            )
             for label in traits.labels:
-                self._by_label.setdefault(label, set()).add(cohort)
+                self._by_label.setdefault(label, {})[cohort] = None
             for held in cohort.held_terms:
                 if held not in self._by_term:
                     self._by_term[held] = set()
@@ -93,7 +100,7 @@ class Cohorts:
     def drop(self, cohort: Cohort) -> None:
         del self._by_traits[cohort.traits]
         for label in cohort.traits.labels:
-            self._by_label[label].remove(cohort)
+            del self._by_label[label][cohort]
             if not self._by_label[label]:
                 del self._by_label[label]
         for held in cohort.held_terms:

@@ -4,11 +4,11 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from enum import Enum
-from functools import lru_cache
 
-from extender.cluster.cohorts import Cohorts, Traits, traits_of
+import msgspec
+
+from extender.cluster.cohorts import Cohorts, Traits, count_pod, traits_of
 from extender.cluster.nodes import NodeTable
 from extender.cluster.ports import PortsInUse
 from extender.cluster.tallies import Tallies
@@ -27,9 +27,9 @@ class Hold(Enum):
     BOUND = "bound"
 
 
-@dataclass(slots=True, eq=False)
-class Occupant:
-    """All that is kept of a pod that holds room."""
+class Occupant(msgspec.Struct, eq=False, gc=False):
+    """All that is kept of a pod that holds room. Like cohorts, it is hidden from the garbage collector,
+    whose walks over 150,000 pods would stall the event loop."""
 
     uid: str
     namespace: str
@@ -68,7 +68,7 @@ class Ledger:
 
     def hold_of(self, uid: str) -> Hold | None:
         occupant = self._by_uid.get(uid)
-        return occupant and occupant.hold
+        return occupant.hold if occupant else None
 
     def __iter__(self) -> Iterator[Occupant]:
         return iter(self._by_uid.values())
@@ -87,7 +87,7 @@ class Ledger:
             metadata.name,
             sys.intern(node),
             hold,
-            _shared(pod.demand),
+            pod.demand,
             traits_of(pod),
             pod.status.start_time or "",
             bool(metadata.deletion_timestamp),
@@ -167,7 +167,7 @@ class Ledger:
         demand, reserved = occupant.demand, occupant.hold is Hold.RESERVED
         cohort = self.cohorts.get(occupant.traits)
         occupant.traits = cohort.traits
-        cohort.add(row, reserved, sign)
+        count_pod(cohort, row, reserved, sign)
         self.tallies.record(cohort, row, reserved, sign)
         if not cohort.held:
             self.cohorts.drop(cohort)
@@ -179,9 +179,3 @@ class Ledger:
 
 def _footprint(occupant: Occupant) -> tuple[str, bool, Demand, Traits]:
     return occupant.node, occupant.hold is Hold.RESERVED, occupant.demand, occupant.traits
-
-
-@lru_cache(maxsize=4096)
-def _shared(demand: Demand) -> Demand:
-    """One copy for all replicas."""
-    return demand

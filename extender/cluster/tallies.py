@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from weakref import WeakValueDictionary, finalize
 
-from extender.cluster.cohorts import Cohort, Cohorts, HeldTerm, RowCounts
+from extender.cluster.cohorts import Cohort, Cohorts, HeldTerm, count_pod
 from extender.cluster.journal import Journal
 from extender.cluster.selector_index import SelectorIndex
 from extender.model.selectors import Selector
@@ -14,11 +14,10 @@ from extender.model.selectors import Selector
 _RECENT = 256
 
 
-class Tally(RowCounts):
-    __slots__ = ("__weakref__", "changes", "cohorts")
-
+class Tally:
     def __init__(self, cohorts: Callable[[], Iterator[Cohort]]) -> None:
-        super().__init__()
+        self.placed: dict[int, int] = {}
+        self.held: dict[int, int] = {}
         self.cohorts = cohorts
         self.changes = Journal[tuple[int, bool, int]](keep=256)
         for cohort in cohorts():
@@ -26,7 +25,7 @@ class Tally(RowCounts):
             _merge(self.held, cohort.held)
 
     def record(self, row: int, reserved: bool, sign: int) -> None:
-        self.add(row, reserved, sign)
+        count_pod(self, row, reserved, sign)
         self.changes.append((row, reserved, sign))
 
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from extender.model.memo import Memo
 from extender.model.pod_spec import Affinity, PodAffinityTerm
 from extender.model.selectors import NOTHING, Selector, label_selector
 
@@ -30,12 +31,17 @@ class PodTerms(NamedTuple):
 
 
 NO_TERMS = PodTerms()
+_known_terms = Memo[PodTerms]()
 
 
 def terms_of(affinity: Affinity | None, namespace: str) -> PodTerms:
     if affinity is None:
         return NO_TERMS
+    inputs = (affinity.pod_affinity, affinity.pod_anti_affinity, namespace)
+    return _known_terms.get(inputs, lambda: _terms(affinity, namespace))
 
+
+def _terms(affinity: Affinity, namespace: str) -> PodTerms:
     def canonical(term: PodAffinityTerm) -> Term:
         namespaces = tuple(sorted(set(term.namespaces)))
         if not namespaces and term.namespace_selector is None:

@@ -41,7 +41,7 @@ class Spread(NamedTuple):
 def required_nodes(spec: PodSpec) -> Alternatives | None:
     """The node selector and the required node affinity together. None if the pod has neither."""
     pairs = equalities(spec.node_selector) if spec.node_selector else ()
-    required = spec.affinity and spec.affinity.node_affinity.required
+    required = spec.required_node_affinity
     if required is None:
         return (pairs,) if pairs else None
     return tuple(sorted({conjunction((*pairs, *term)) for term in node_terms(required)}))

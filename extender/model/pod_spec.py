@@ -121,6 +121,10 @@ class PodSpec(Part, frozen=True):
     workload_ref: Present | None = None
     scheduling_group: Present | None = None
 
+    @property
+    def required_node_affinity(self) -> NodeSelector | None:
+        return self.affinity.node_affinity.required if self.affinity else None
+
 
 class Condition(Part, frozen=True):
     type: str = ""

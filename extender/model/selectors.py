@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from extender.model.errors import BadInput
@@ -101,6 +102,7 @@ def label_selector(selector: LabelSelector | None) -> Selector:
     return conjunction([*pairs, *map(_requirement, selector.match_expressions)])
 
 
+@lru_cache(maxsize=1024)
 def node_term(term: NodeSelectorTerm) -> Selector:
     """A term that is empty or does not parse matches no node, as upstream."""
     expressions, fields = term.match_expressions or (), term.match_fields or ()
@@ -124,7 +126,8 @@ def node_terms(selector: NodeSelector) -> tuple[Selector, ...]:
 
 def parse_selector(text: str) -> Selector:
     """The syntax of `kubectl -l`: `a=b,c!=d,e in (f,g),h notin (i),j,!k`."""
-    requirements, position = [], 0
+    requirements: list[Requirement] = []
+    position = 0
     while position < len(text) or not requirements:
         match = _TEXT_TERM.match(text, position)
         if match is None or not _parses(expression := _text_expression(match)):

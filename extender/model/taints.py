@@ -1,5 +1,6 @@
 """Taints, and the tolerations that match them."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from extender.model.meta import Part
@@ -33,6 +34,7 @@ HARD_EFFECTS = ("NoSchedule", "NoExecute")
 SOFT_EFFECTS = ("PreferNoSchedule",)
 
 
+@lru_cache(maxsize=1024)
 def tolerances(tolerations: tuple[Toleration, ...], effects: tuple[str, ...]) -> Tolerances:
     """Those that can match a taint with one of `effects`."""
     found = {

@@ -27,7 +27,7 @@ class NamedNodes(Predicate[tuple[str, ...]]):
 
     @staticmethod
     def fragment_of(pod: Pod, cluster: Cluster) -> tuple[str, ...] | None:
-        required = pod.spec.affinity and pod.spec.affinity.node_affinity.required
+        required = pod.spec.required_node_affinity
         if required is None or not required.node_selector_terms:
             return None
         names: set[str] = set()

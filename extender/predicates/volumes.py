@@ -6,6 +6,8 @@ steering aims at nodes that the disks can reach.
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from extender.cluster.arrays import Where
 from extender.cluster.cluster import Cluster
 from extender.cluster.storage import Storage
@@ -55,7 +57,7 @@ class VolumeBinding(Predicate[tuple[Places, Places]]):
 
     def evaluate(self, rows: Where) -> Codes:
         bound, unbound = (_outside(self, places, rows) for places in self.fragment)
-        return bound | unbound << 1
+        return bound | unbound << np.uint8(1)
 
     def reasons(self, code: int) -> tuple[str, ...]:
         return tuple(message for bit, message in enumerate(self.messages) if code >> bit & 1)
@@ -67,7 +69,7 @@ class VolumeZone(Predicate[Places]):
 
     @staticmethod
     def fragment_of(pod: Pod, cluster: Cluster) -> Places | None:
-        places = set()
+        places = set[Alternatives]()
         for claim in _claims(pod, cluster.storage, ephemeral=False):
             if volume := cluster.storage.volumes.get(claim.spec.volume_name):
                 places.update(_zones(volume))

@@ -36,11 +36,8 @@ class ImageLocality(StaticScorer[Images]):
                 # Scaled by how widespread it is, so that one node with an image does not draw every pod.
                 size = int(images.size(name) * (len(rows) / len(self.nodes)))
                 total[list(rows)] += max(0, min(size, most))
-        return (
-            MAX_SCORE
-            * (total.clip(_NEGLIGIBLE_BYTES, most) - _NEGLIGIBLE_BYTES)
-            // (most - _NEGLIGIBLE_BYTES)
-        )
+        counted: Integers = total.clip(_NEGLIGIBLE_BYTES, most) - _NEGLIGIBLE_BYTES
+        return MAX_SCORE * counted // (most - _NEGLIGIBLE_BYTES)
 
     def _node_version(self) -> int:
         return super()._node_version() + self.nodes.images.version

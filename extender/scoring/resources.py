@@ -30,12 +30,14 @@ class LeastAllocated(Scorer[CpuAndMemory]):
         return total >> np.logical_and(cpu, memory)
 
     def _percent(self, requested: Integers, allocatable: Integers) -> Integers:
-        return np.maximum(allocatable - requested, 0) * MAX_SCORE // np.maximum(allocatable, 1)
+        free: Integers = np.maximum(allocatable - requested, 0)
+        return free * MAX_SCORE // np.maximum(allocatable, 1)
 
 
 class MostAllocated(LeastAllocated):
     def _percent(self, requested: Integers, allocatable: Integers) -> Integers:
-        return np.minimum(requested, allocatable) * MAX_SCORE // np.maximum(allocatable, 1)
+        taken: Integers = np.minimum(requested, allocatable)
+        return taken * MAX_SCORE // np.maximum(allocatable, 1)
 
 
 class BalancedAllocation(Scorer[CpuAndMemory]):

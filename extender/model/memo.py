@@ -1,0 +1,30 @@
+"""Replicas repeat the same spec, so what is computed from it is computed once and shared."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import msgspec
+
+V = TypeVar("V")
+
+_MAX_ENTRIES = 4096
+_MAX_KEY_BYTES = 4096
+_encode = msgspec.json.Encoder().encode
+
+
+class Memo(Generic[V]):
+    """Keyed by the encoded inputs, since API objects hold dicts and cannot be hashed."""
+
+    def __init__(self) -> None:
+        self._values: dict[bytes, V] = {}
+
+    def get(self, inputs: object, compute: Callable[[], V]) -> V:
+        key = _encode(inputs)
+        value = self._values.get(key)
+        if value is None:
+            value = compute()
+            if len(self._values) >= _MAX_ENTRIES:
+                self._values.clear()
+            if len(key) <= _MAX_KEY_BYTES:
+                self._values[key] = value
+        return value
