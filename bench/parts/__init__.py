@@ -1,0 +1,1 @@
+"""pytest-benchmark for the parts, in process: `make microbench`."""
