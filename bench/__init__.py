@@ -1,0 +1,1 @@
+"""Benchmarks: end to end, of placement quality, and of the parts."""

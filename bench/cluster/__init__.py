@@ -1,0 +1,1 @@
+"""The stock scheduler beside eqclass, end to end on a real control plane."""

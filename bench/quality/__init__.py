@@ -1,0 +1,1 @@
+"""How good the placements of place mode are, beside those of the stock scheduler."""
