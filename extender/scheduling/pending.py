@@ -42,7 +42,11 @@ class Search:
     refused: bool = False
     """The scheduler has parked it, and counts on us to wake it."""
     excluded: set[str] = field(default_factory=set)
-    """Nodes that we nominated and the scheduler refused."""
+    """Nodes that the scheduler refused when we nominated them, or never offers."""
+    offered: set[str] = field(default_factory=set)
+    """Nodes that the scheduler has offered since it first refused one of ours."""
+    offered_again: int = 0
+    """How many it has offered since the last that was new."""
     passed_over: frozenset[str] = frozenset()
     """Nodes that fit by our predicates but were left out of a pass over the whole cluster."""
     doubted: frozenset[str] = frozenset()
@@ -50,9 +54,11 @@ class Search:
     strikes: int = 0
     exhausted: bool = False
     backoff: float = 0.0
+    exhausted_backoff: float = 0.0
     retry_at: float | None = None
     last_trial: tuple[str, str] | None = None
-    window_missed: bool = False
+    window_missed_as: str | None = None
+    """The pod's resource version in the attempt whose window held no node that fits."""
     steered_for_score: bool = False
     preempted_at: float = float("-inf")
     repeats: int = 0
@@ -73,6 +79,8 @@ class Pending:
     assumption: Assumption | None = None
     target: Target | None = None
     search: Search | None = None
+    passed: bool = False
+    """We passed it without choosing a node, so it may hold room that only the scheduler knows of."""
     our_nomination: str = ""
     """The last node that we nominated. Any other nomination is the scheduler's."""
     clear_at: float = 0.0

@@ -66,7 +66,7 @@ class Placement:
             return self._answer_without_holding(self._evaluate(pod, offered, rows, placing, bypass))
         if state.bind_unsettled:
             raise Unavailable("an earlier bind of the pod is not settled yet")
-        state.assumption = None
+        state.assumption, state.passed = None, False
         context.ledger.release(pod.uid)
         try:
             call = self._evaluate(pod, offered, rows, placing, bypass)
@@ -102,6 +102,8 @@ class Placement:
         # A steered pod takes over its reservation in assist mode too, or a second pod would be sent there.
         if call.placing or (state.target is not None and result.nodes == [state.target.node]):
             self._assumptions.make(state, call.pod, result.nodes[0])
+        else:
+            state.passed = True
         self._steering.drop_target(state)
         if state.search is not None:
             state.search = Search(steered_for_score=state.search.steered_for_score)
@@ -145,7 +147,8 @@ class Placement:
     def _miss(self, state: Pending, call: _Call, trial: bool) -> FilterResult:
         steering, target = self._steering, state.target
         search = self._pods.search_of(state)
-        search.refused, search.window_missed = True, call.windowed
+        search.refused = True
+        search.window_missed_as = call.pod.metadata.resource_version if call.windowed else None
         search.passed_over = search.doubted = frozenset()
         feasible = call.verdicts.fits()
         if target is not None and not target.victims:
@@ -160,10 +163,12 @@ class Placement:
         if not call.windowed:
             search.passed_over = frozenset(self._nodes.names_of(np.flatnonzero(feasible)))
             return self._refuse(state, call, self._preemption_note(state, call, trial))
+        steering.note_window(search, call.offered, feasible)
         candidates = steering.candidates(search, feasible)
         if not len(candidates) or search.strikes >= MAX_STRIKES or not self._pods.leading:
             steering.back_off(state, exhausted=not len(candidates))
-            return self._refuse(state, call, refusals.ELSEWHERE)
+            note = "" if len(candidates) else self._preemption_note(state, call, trial)
+            return self._refuse(state, call, note or refusals.ELSEWHERE)
         self._steer(state, self._context.best_of(call.pod, candidates, bypass=call.bypass))
         return refusals.steered(call.offered)
 

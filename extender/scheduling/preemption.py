@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from extender.cache.identity import class_key
 from extender.cluster.ledger import Hold
 from extender.model.budget import DisruptionBudget
@@ -39,7 +41,7 @@ class Preemption:
         state = self._pods.from_call(pod)
         if state is None or state.bind_unsettled:
             return {}
-        state.assumption = None
+        state.assumption, state.passed = None, False
         context.ledger.release(pod.uid)
         context.ledger.view_as(pod.spec.priority)
         try:
@@ -66,15 +68,25 @@ class Preemption:
             return True
         steering.note_refused_at(state, pod.status.nominated_node_name)
         search = self._pods.search_of(state)
-        window_missed, search.window_missed = search.window_missed, False
+        window_missed = search.window_missed_as == pod.metadata.resource_version
+        search.window_missed_as = None
         feasible = context.classes.peek(class_key(pod, context.cluster), bypass=bypass).fits()
         rows = steering.candidates(search, feasible)
-        if len(rows) and state.target is None:
+        if not len(rows):
+            return False
+        if not window_missed and self._scheduler_may_know_better(pod):
+            # It found no node at all. A veto would be final: our writes wake only pods that we refused.
+            search.passed_over = frozenset(context.nodes.names_of(np.flatnonzero(feasible)))
+            return False
+        if state.target is None:
             if not window_missed:
-                # The scheduler found no node at all: it lags behind us, or a filter of its own refuses these.
+                # It lags behind us, and the event that it has yet to see will wake the pod.
                 search.doubted = frozenset(context.nodes.names_of(rows))
             steering.back_off(state, exhausted=False)
-        return bool(len(rows))
+        return True
+
+    def _scheduler_may_know_better(self, pod: Pod) -> bool:
+        return pod.uses_disks_or_devices or any(each.passed for each in self._pods.pending.values())
 
     def _narrow(self, pod: Pod, candidates: Candidates, budgets: Sequence[DisruptionBudget]) -> Candidates:
         context = self._context

@@ -12,6 +12,8 @@ from extender.scheduling.writer import Writer
 
 MAX_STRIKES = 3
 _MAX_RENOMINATIONS = 3
+# One lap shows every node on a quiet cluster. On a busy one other pods move the window in between.
+_LAPS = 3
 # A woken pod is back within milliseconds, unless it is queued behind others.
 IDLE_TIMEOUT_SECONDS = 5.0
 BUSY_TIMEOUT_SECONDS = 300.0
@@ -56,12 +58,31 @@ class Steering:
             search.strikes += 1
             self.drop_target(state)
 
+    def note_window(self, search: Search, offered: Sequence[str], feasible: Mask) -> None:
+        """Once the window only repeats itself, the scheduler refuses every node that it has not offered.
+
+        Finding that out by nominating them would take a write and an attempt for each.
+        """
+        if not search.excluded:
+            return
+        is_new = not search.offered.issuperset(offered)
+        search.offered.update(offered)
+        search.offered_again = 0 if is_new else search.offered_again + len(offered)
+        if search.offered_again >= _LAPS * len(search.offered):
+            fitting = self._context.nodes.names_of(np.flatnonzero(feasible))
+            search.excluded.update(name for name in fitting if name not in search.offered)
+
     def candidates(self, search: Search | None, feasible: Mask) -> Rows:
         """The feasible nodes that the scheduler is not known to refuse."""
         if search is not None and (search.excluded or search.passed_over):
             feasible = feasible.copy()
             feasible[self._context.nodes.rows(search.excluded | search.passed_over)] = False
-        return np.flatnonzero(feasible)
+        rows = np.flatnonzero(feasible)
+        if search is not None and search.offered:
+            # These are known to pass the scheduler's filters, where others have not.
+            proven = rows[np.isin(rows, self._context.nodes.rows(search.offered))]
+            return proven if len(proven) else rows
+        return rows
 
     def steer(self, state: Pending, node: str) -> None:
         """One write, which also makes the scheduler retry the pod."""
@@ -82,11 +103,14 @@ class Steering:
     def back_off(self, state: Pending, *, exhausted: bool) -> None:
         """Wake the pod later, so that the scheduler looks at other nodes."""
         search = self._pods.search_of(state)
-        if search.retry_at is None:
-            longest = _MAX_EXHAUSTED_BACKOFF_SECONDS if exhausted else _MAX_BACKOFF_SECONDS
-            search.backoff = min(longest, 2 * search.backoff or _FIRST_BACKOFF_SECONDS)
-            search.retry_at = self._context.clock() + search.backoff
-            search.exhausted = exhausted
+        if search.retry_at is not None:
+            return
+        if exhausted:
+            last = max(search.exhausted_backoff, search.backoff)
+            delay = search.exhausted_backoff = _doubled(last, _MAX_EXHAUSTED_BACKOFF_SECONDS)
+        else:
+            delay = search.backoff = _doubled(search.backoff, _MAX_BACKOFF_SECONDS)
+        search.retry_at, search.exhausted = self._context.clock() + delay, exhausted
 
     def awaits_victims(self, state: Pending) -> bool:
         """Whether the scheduler has preempted for this pod, and the victims have yet to leave."""
@@ -119,7 +143,7 @@ class Steering:
         if state.assumption is not None or state.writing or search is None:
             return
         if target is None:
-            if search.retry_at is not None and now >= search.retry_at:
+            if search.retry_at is not None and now >= search.retry_at and not self.awaits_victims(state):
                 self._retry(state, search)
             elif state.our_nomination and now >= state.clear_at:
                 self._clear_nomination(state)
@@ -148,6 +172,7 @@ class Steering:
         search.doubted = frozenset()
         if search.exhausted:
             search.excluded.clear()
+            search.offered.clear()
         self._context.totals.wakes += 1
         self._writer.wake(state)
 
@@ -158,3 +183,7 @@ class Steering:
             self._writer.nominate(state, "")
         else:
             state.our_nomination = ""
+
+
+def _doubled(seconds: float, longest: float) -> float:
+    return min(longest, 2 * seconds or _FIRST_BACKOFF_SECONDS)

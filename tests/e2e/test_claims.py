@@ -13,7 +13,7 @@ from tests.builders import (
 )
 from tests.e2e import provisioner
 from tests.e2e.rig import QUIET_SECONDS
-from tests.e2e.scenery import AVOID_BLOCKERS, ZONES, blockers, nodes, zone_of
+from tests.e2e.scenery import AVOID_BLOCKERS, HIGH, ZONES, blockers, nodes, running, zone_of
 
 DRA = "resource.k8s.io/v1"
 
@@ -30,8 +30,8 @@ def classes_of(rig, labels):
     return {each["metadata"]["name"]: rig.class_of(each) for each in rig.api.list("Pod", labels=labels)}
 
 
-def no_attachments(node_name):
-    driver = {"name": CSI_DRIVER, "nodeID": node_name, "allocatable": {"count": 0}}
+def attach_limit(node_name, count=0):
+    driver = {"name": CSI_DRIVER, "nodeID": node_name, "allocatable": {"count": count}}
     return resource("storage.k8s.io/v1", "CSINode", node_name, spec={"drivers": [driver]})
 
 
@@ -84,7 +84,7 @@ def test_generic_ephemeral_volumes_count_as_what_their_claims_resolve_to(rig):
 
 def test_attach_limits_that_only_the_scheduler_knows_cause_no_steering_loop(rig):
     # By our predicates the pod fits the even nodes, by the scheduler's the odd ones.
-    limits = [no_attachments(f"n{index}") for index in range(0, 400, 2)]
+    limits = [attach_limit(f"n{index}") for index in range(0, 400, 2)]
     rig.start([*nodes(400), *limits, *blockers(range(1, 400, 2)), *disk("data")])
 
     rig.refuse(pod("db", claims=["data"], anti_affinity=AVOID_BLOCKERS))
@@ -95,6 +95,26 @@ def test_attach_limits_that_only_the_scheduler_knows_cause_no_steering_loop(rig)
     rig.api.delete("Pod", "blocker-201")
     assert rig.node_of("db") == "n201"
     rig.wait_until_nothing_is_held()
+
+
+def test_a_pod_preempts_for_an_attachment_although_it_fits_by_our_predicates(rig):
+    holder = running("holder", "n0", claims=["old"])
+    rig.start([*nodes(1), attach_limit("n0", 1), *disk("old"), *disk("data"), holder])
+
+    assert rig.place(pod("db", claims=["data"], priority=HIGH)) == "n0"
+    assert rig.staying() == {"db"}
+
+
+def test_a_pod_preempts_without_first_being_steered_to_every_node_that_the_scheduler_refuses(rig):
+    # 110 nodes fill the window and are refused by us, 110 fit by our predicates alone, and one has a victim.
+    limits = [attach_limit(f"n{index}") for index in range(110, 220)]
+    others = [*blockers(range(110), priority=2 * HIGH), running("filler", "n220", cpu="8")]
+    rig.start([*nodes(221), *limits, *disk("data"), *others])
+
+    assert (
+        rig.place(pod("db", cpu="1", claims=["data"], priority=HIGH, anti_affinity=AVOID_BLOCKERS)) == "n220"
+    )
+    assert rig.counted("steered") < 20
 
 
 def test_device_claims_go_to_the_nodes_that_have_the_devices(rig):

@@ -80,9 +80,10 @@ def test_unlike_pods_of_one_owner_are_different_classes(rig, flock):
 
 def test_a_selector_injected_into_a_gated_pod_changes_its_class(rig):
     rig.start(nodes(6))
-    rig.place(pod("sibling", cpu="1"))
+    sibling = rig.api.create(pod("sibling", cpu="1"))
+    rig.node_of("sibling")
     gated = rig.api.create(pod("gated", cpu="1", schedulingGates=[{"name": "example.com/queue"}]))
-    assert rig.class_of(gated) == rig.class_of(rig.api.get("Pod", "sibling"))
+    assert rig.class_of(gated) == rig.class_of(sibling)
 
     injected = rig.api.patch("Pod", "gated", {"spec": {"nodeSelector": {ZONE: "c"}, "schedulingGates": None}})
 
