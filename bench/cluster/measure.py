@@ -48,12 +48,13 @@ def time_backlog(
     placeable = placeable or len(workload.backlog)
     wait_until_quiet(scheduler, extender, server)
     before = counters(running)
-    with Binds(site, BACKLOG) as binds, ExitStack() as background:
+    with ExitStack() as background:
         with paused(scheduler):
             extender_idle = cpu_seconds(extender)
             if workload.churn:
                 background.enter_context(churning(site))
             site.create(workload.backlog, BACKLOG, running.setup.annotations)
+            binds = background.enter_context(Binds(site, BACKLOG))
             wait_until_quiet(extender, seconds=1)
             scheduler_start, extender_start = cpu_seconds(scheduler), cpu_seconds(extender)
             start = time.monotonic()
@@ -75,6 +76,7 @@ def time_backlog(
         "bound": bound,
         "capped": bound < placeable,
         "seconds": seconds,
+        "first_bind_seconds": binds.times[0] - start if bound else None,
         "pods_per_second": bound / seconds,
         "cycle_ms": _ratio(1000 * counts["cycle_seconds"], counts["cycles"]),
         "attempts_per_pod": _ratio(counts["attempts"], bound),
