@@ -66,7 +66,15 @@ def test_default_spreading_ignores_a_pod_that_only_shares_the_labels_unlike_the_
     assert spread.ours["n0"] == spread.ours["n1"]
 
 
-def _default_spread(oracle, running, pending) -> scores.Comparison:
-    history = scores.load(oracle, [b.node("n0", zone="z0"), b.node("n1", zone="z1"), running])
+def test_default_spreading_tells_an_empty_zone_from_none_unlike_the_schedulers(oracle):
+    first = b.pod("first", labels=SELECTED, owner=REPLICA_SET, node="n0")
+
+    spread = _default_spread(oracle, first, b.pod("second", labels=SELECTED, owner=REPLICA_SET), (None, ""))
+
+    assert spread.ours["n1"] - spread.ours["n0"] > spread.theirs["n1"] - spread.theirs["n0"]
+
+
+def _default_spread(oracle, running, pending, zones=("z0", "z1")) -> scores.Comparison:
+    history = scores.load(oracle, [b.node("n0", zone=zones[0]), b.node("n1", zone=zones[1]), running])
     history += scores.score(oracle, [(pending, ["n0", "n1"])], STRATEGIES[0])
     return next(each for each in scores.compare(history, STRATEGIES[0]) if each.plugin == "PodTopologySpread")
