@@ -50,7 +50,8 @@ class Preemption:
                 return {}
             kept = self._narrow(pod, candidates, budgets)
             search = self._pods.search_of(state)
-            search.refused = True
+            # The scheduler retries the pod as its victims go. Waking it too would overwrite its nomination.
+            search.refused = not kept
             if kept:
                 # Whatever is nominated next is the scheduler's.
                 self._steering.drop_target(state)

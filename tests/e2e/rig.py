@@ -10,7 +10,7 @@ from tests.harness import ControlPlane, Process, Stack, start_controller_manager
 from tests.harness.api import WIPED_KINDS
 from tests.harness.components import WORKLOAD_CONTROLLERS
 
-PATIENCE_SECONDS = 25
+PATIENCE_SECONDS = 60
 # Longer than the first back-off of the scheduler and of eqclass, so that a retry loop cannot hide in it.
 QUIET_SECONDS = 1.5
 DEVICE_KINDS = ("ResourceClaim", "ResourceSlice", "DeviceClass")

@@ -1,7 +1,7 @@
 """The scheduler's own preemption, with eqclass having the last word on the victims."""
 
 from tests.builders import pod, pod_term
-from tests.e2e.scenery import AVOID_BLOCKERS, HIGH, blockers, nodes, running
+from tests.e2e.scenery import AVOID_BLOCKERS, HIGH, blockers, nodes, replicas, running
 
 
 def urgent(**options):
@@ -76,3 +76,17 @@ def test_a_pod_that_waits_for_its_victims_starts_no_second_preemption(rig):
     rig.api.delete("Pod", f"blocker-{node[1:]}")
     assert rig.node_of("urgent") == node
     assert everyone - rig.staying() == victims
+
+
+def test_in_assist_mode_a_burst_preempts_for_the_pods_that_find_no_room(rig):
+    """Until its binds land, only the scheduler knows that the first pods have taken the free nodes."""
+    fillers = [running(f"filler-{index}", f"n{index}", app="filler", cpu="8") for index in range(5)]
+    rig.start([*nodes(10), *fillers], "assist")
+    rig.scheduler.kill()
+    rig.api.create_many(replicas("urgent", 8, cpu="8", priority=HIGH))
+
+    rig.scheduler.start()
+
+    rig.bound(8, "app=urgent")
+    # How many fillers go is not ours to say: in a burst the stock scheduler too may evict one too many.
+    assert rig.counted("preemptionVetoes") == 0
