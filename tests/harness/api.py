@@ -68,10 +68,15 @@ class Api:
 
     def parallel(self, call: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
         pool = ThreadPoolExecutor(PARALLEL_REQUESTS)
+        interrupted = False
         try:
             return list(pool.map(call, items))
+        except KeyboardInterrupt:
+            # Ctrl-C reaches etcd too, and requests in flight then hang until the API server is killed.
+            interrupted = True
+            raise
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=not interrupted, cancel_futures=True)
 
     def reset(self, kinds: Iterable[str] = WIPED_KINDS) -> None:
         """Remove every object of these kinds, and every namespace but the system's own."""
