@@ -99,7 +99,7 @@ class World:
         return {scorer: dict(zip(names, scores.tolist(), strict=True)) for scorer, _, scores in parts}
 
     def class_id(self, pod):
-        return class_key(decode(pod), self.context.cluster).id
+        return self.context.book.key_of(decode(pod)).id
 
     @property
     def node_names(self):

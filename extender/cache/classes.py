@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(slots=True)
 class Entry:
+    key: ClassKey
     class_id: str
     verdicts: Verdicts
     first_pod: str
@@ -41,6 +42,7 @@ class Scope:
             for kind, fragment in zip(PREDICATES, key.fragments, strict=True)
             if fragment is not None
         }
+        used.update(name for name, _ in key.rules)
         return self.predicates is None or not used.isdisjoint(self.predicates)
 
 
@@ -65,6 +67,13 @@ class ClassCache:
     def evictions(self) -> int:
         return self._entries.evictions
 
+    def resize(self, capacity: int) -> None:
+        self._entries.resize(capacity)
+
+    def id_of(self, key: ClassKey) -> str:
+        entry = self._entries.get(key)
+        return entry.class_id if entry else key.id
+
     def answer(self, key: ClassKey, uid: str, *, bypass: bool) -> Verdicts:
         """For a pod that the scheduler asks about. Counted in the statistics."""
         if bypass:
@@ -73,7 +82,7 @@ class ClassCache:
         entry = self._entries.get(key)
         if entry is None:
             self.misses += 1
-            entry = Entry(key.id, self._assemble(key), uid)
+            entry = Entry(key, key.id, self._assemble(key), uid)
             self._entries.add(key, entry)
             return entry.verdicts
         self.hits += 1

@@ -1,6 +1,6 @@
 """Which class a pod belongs to."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
 import msgspec
@@ -9,6 +9,9 @@ import xxhash
 from extender.cluster.cluster import Cluster
 from extender.model.pod import Pod
 from extender.predicates import PREDICATES
+from extender.rules.base import Rule
+
+_encode = msgspec.json.Encoder(order="deterministic").encode
 
 
 class ClassKey(NamedTuple):
@@ -17,6 +20,8 @@ class ClassKey(NamedTuple):
     fragments: tuple[Hashable, ...]
     """One per predicate, in their order."""
     unknown_fields: tuple[tuple[str, str], ...]
+    rules: tuple[tuple[str, Hashable], ...] = ()
+    """The name and fragment of each of the user's rules that has a say."""
 
     @property
     def id(self) -> str:
@@ -26,8 +31,10 @@ class ClassKey(NamedTuple):
             for predicate, fragment in zip(PREDICATES, self.fragments, strict=True)
             if fragment is not None
         }
-        return xxhash.xxh3_128_hexdigest(msgspec.json.encode([named, self.unknown_fields]))
+        return xxhash.xxh3_128_hexdigest(_encode([named, self.unknown_fields, self.rules]))
 
 
-def class_key(pod: Pod, cluster: Cluster) -> ClassKey:
-    return ClassKey(tuple([each.fragment_of(pod, cluster) for each in PREDICATES]), pod.unknown_fields)
+def class_key(pod: Pod, cluster: Cluster, rules: Collection[Rule] = ()) -> ClassKey:
+    fragments = tuple([each.fragment_of(pod, cluster) for each in PREDICATES])
+    own = [(rule.name, part) for rule in rules if (part := rule.fragment_of(pod, cluster)) is not None]
+    return ClassKey(fragments, pod.unknown_fields, tuple(own))

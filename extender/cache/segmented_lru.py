@@ -32,8 +32,12 @@ class SegmentedLru(Generic[K, V]):
 
     def add(self, key: K, value: V) -> None:
         self._probation[key] = value
-        if len(self) > self._capacity:
-            self._probation.popitem(last=False)
+        self.resize(self._capacity)
+
+    def resize(self, capacity: int) -> None:
+        self._capacity = capacity
+        while len(self) > capacity:
+            (self._probation or self._protected).popitem(last=False)
             self.evictions += 1
 
     def promote(self, key: K) -> None:
@@ -41,7 +45,7 @@ class SegmentedLru(Generic[K, V]):
             self._protected.move_to_end(key)
         except KeyError:
             self._protected[key] = self._probation.pop(key)
-            if len(self._protected) > self._capacity * _PROTECTED_SHARE:
+            while len(self._protected) > self._capacity * _PROTECTED_SHARE:
                 oldest, value = self._protected.popitem(last=False)
                 self._probation[oldest] = value
 

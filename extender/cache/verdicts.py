@@ -7,6 +7,7 @@ import numpy as np
 
 from extender.cache.identity import ClassKey
 from extender.cache.result import Result
+from extender.cache.rule_verdicts import NO_RULES, RuleVerdicts
 from extender.cluster.arrays import EVERY_ROW, Mask, Rows, Where
 from extender.cluster.cluster import Cluster
 from extender.predicates import PREDICATES
@@ -16,19 +17,22 @@ from extender.predicates.base import Predicate
 class Failure(NamedTuple):
     """Nodes that fail first on the same predicate, for the same reasons."""
 
-    predicate: Predicate[Any]
+    predicate: Predicate[Any] | None
+    """None for a rule of the user's."""
     reasons: tuple[str, ...]
     curable: bool
     rows: Rows
 
 
 class Verdicts:
-    """Current as of the last `catch_up`."""
+    """Current as of the last `catch_up`. With rules, reading them can raise Unanswered."""
 
-    __slots__ = ("_nodes", "results")
+    __slots__ = ("_cluster", "_nodes", "results", "rules")
 
-    def __init__(self, results: list[Result], cluster: Cluster) -> None:
+    def __init__(self, results: list[Result], cluster: Cluster, rules: RuleVerdicts = NO_RULES) -> None:
         self.results = results
+        self.rules = rules
+        self._cluster = cluster
         self._nodes = cluster.nodes
 
     @classmethod
@@ -39,6 +43,9 @@ class Verdicts:
             [Result(kind, fragment, cluster) for kind, fragment in parts if fragment is not None], cluster
         )
 
+    def with_rules(self, rules: RuleVerdicts) -> "Verdicts":
+        return Verdicts(self.results, self._cluster, rules)
+
     def catch_up(self) -> None:
         for result in self.results:
             result.catch_up()
@@ -47,7 +54,9 @@ class Verdicts:
         refused = ~self._nodes.alive[rows]
         for result in self.results:
             np.logical_or(refused, result.codes[rows], out=refused)
-        return ~refused
+        if self.rules is NO_RULES:
+            return ~refused
+        return self.rules.narrow(np.arange(len(refused)) if isinstance(rows, slice) else rows, ~refused)
 
     def failures(self, rows: Rows) -> Iterator[Failure]:
         rows = rows[self._nodes.alive[rows]]
@@ -61,6 +70,8 @@ class Verdicts:
                 for flag in (True, False):
                     if len(group := failed[(codes == code) & (curable == flag)]):
                         yield Failure(result.predicate, result.predicate.reasons(code), flag, group)
+        for reason, group in self.rules.refusals(rows):
+            yield Failure(None, (reason,), False, group)
 
     def differences(self, other: "Verdicts") -> dict[str, Rows]:
         """By predicate, the nodes on which two answers for one class disagree."""

@@ -29,6 +29,7 @@ class Cluster:
             self.class_version
             + self.nodes.shape_changes.position
             + self.nodes.room_changes.position
+            + self.nodes.view_stamps.version
             + self.ledger.version
         )
 

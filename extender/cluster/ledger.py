@@ -100,16 +100,20 @@ class Ledger:
             new.traits = old.traits
             self._unfile(old)
             self._file(new)
+            if old.hold is not hold:
+                self._stamp(new)
             return
         self.release(new.uid)
         self._file(new)
         self.version += 1
         if self._is_visible(new):
             self._charge(new, 1)
+        self._stamp(new)
 
     def release(self, uid: str) -> None:
         occupant = self._by_uid.get(uid)
         if occupant is not None:
+            self._stamp(occupant)
             self._unfile(occupant)
             self.version += 1
             if self._is_visible(occupant):
@@ -136,6 +140,10 @@ class Ledger:
         finally:
             for occupant in lifted:
                 self._charge(occupant, 1)
+
+    def _stamp(self, occupant: Occupant) -> None:
+        if occupant.hold is not Hold.RESERVED:
+            self._nodes.pod_stamps.mark(self._nodes.row(occupant.node))
 
     def _is_visible(self, occupant: Occupant) -> bool:
         return occupant.hold is not Hold.RESERVED or occupant.priority >= self._viewpoint

@@ -10,8 +10,8 @@ from extender.cluster.columns import AmountColumns, InternedColumn
 from extender.cluster.images import NodeImages
 from extender.cluster.journal import Journal
 from extender.cluster.labels import NodeLabels
-from extender.model.node import Node
-from extender.model.quantity import Amounts
+from extender.cluster.stamps import ChangeStamps
+from extender.model.node import Node, NodeView
 from extender.model.selectors import NODE_NAME
 from extender.model.taints import Taint
 
@@ -38,9 +38,13 @@ class NodeTable:
         """Rows whose node came or went, or whose labels, taints or cordon changed."""
         self.room_changes = Journal[int]()
         """Rows whose allocatable or used amounts changed."""
+        self.view_stamps = ChangeStamps(capacity)
+        self.pod_stamps = ChangeStamps(capacity)
+        """Marked when a pod is assumed or bound on a node, or leaves it."""
         self._rows: dict[str, int] = {}
         self._unused: list[int] = []
-        self._amounts: dict[int, Amounts] = {}
+        self._views: dict[int, NodeView] = {}
+        self._objects: dict[int, bytes] = {}
 
     def __len__(self) -> int:
         return len(self.uids)
@@ -57,10 +61,18 @@ class NodeTable:
     def names_of(self, rows: Rows) -> list[str]:
         return list(map(self.names.__getitem__, rows.tolist()))
 
+    def views(self, rows: Rows) -> list[NodeView]:
+        return list(map(self._views.__getitem__, rows.tolist()))
+
+    def objects(self, rows: Rows) -> list[bytes]:
+        """Each Node as it last came, in JSON."""
+        return list(map(self._objects.__getitem__, rows.tolist()))
+
     def put(self, node: Node) -> None:
         name = node.metadata.name
-        allocatable = node.allocatable()
+        view = NodeView.of(node)
         row = self.claim_row(name)
+        self._objects[row] = node.raw
         self.uids[name] = node.metadata.uid
         taints = node.spec.taints or None
         reshaped = (
@@ -73,7 +85,7 @@ class NodeTable:
             self.unschedulable[row] = node.spec.unschedulable
             self.taints.put(row, taints)
             self.shape_changes.append(row)
-        self._set_allocatable(row, allocatable)
+        self._set_view(row, view)
         self.images.put(row, node.status.images or ())
 
     def remove(self, name: str) -> None:
@@ -84,7 +96,8 @@ class NodeTable:
         self.taints.put(row, None)
         self.images.put(row, ())
         self.shape_changes.append(row)
-        self._set_allocatable(row, {})
+        self._set_view(row, None)
+        del self._objects[row]
         self._free_if_unused(row)
 
     def claim_row(self, name: str) -> int:
@@ -101,10 +114,14 @@ class NodeTable:
         self.room_changes.append(row)
         self._free_if_unused(row)
 
-    def _set_allocatable(self, row: int, amounts: Amounts) -> None:
-        old = self._amounts.get(row, {})
+    def _set_view(self, row: int, view: NodeView | None) -> None:
+        before = self._views.pop(row, None)
+        if view is not None:
+            self._views[row] = view
+        if before != view:
+            self.view_stamps.mark(row)
+        old, amounts = before.allocatable if before else {}, view.allocatable if view else {}
         if old != amounts:
-            self._amounts[row] = amounts
             self.allocatable.add(row, old.items(), -1)
             self.allocatable.add(row, amounts.items(), 1)
             self.room_changes.append(row)
@@ -123,7 +140,14 @@ class NodeTable:
         self.capacity = capacity = self.capacity + self.capacity // 4
         self.alive = widened(self.alive, capacity)
         self.unschedulable = widened(self.unschedulable, capacity)
-        for columns in (self.taints, self.labels, self.allocatable, self.used):
+        for columns in (
+            self.taints,
+            self.labels,
+            self.allocatable,
+            self.used,
+            self.view_stamps,
+            self.pod_stamps,
+        ):
             columns.grow(capacity)
         self.shape_changes.truncate()
         self.room_changes.truncate()

@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from extender.model.rule_config import CelConfig, DelegateConfig, PluginConfig
+
 Weight = Annotated[int, msgspec.Meta(ge=0, le=100)]
 
 
@@ -35,6 +37,9 @@ class Config(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=
     kind: Literal["Config"]
     scoring: ScoringConfig = ScoringConfig()
     cache: CacheConfig = CacheConfig()
+    rules: tuple[CelConfig, ...] = ()
+    plugins: tuple[PluginConfig, ...] = ()
+    delegates: tuple[DelegateConfig, ...] = ()
 
 
 DEFAULT_CONFIG = Config("eqclass.extender/v1", "Config")

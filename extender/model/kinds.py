@@ -37,7 +37,7 @@ _node_decoder = msgspec.json.Decoder(Node)
 def _parse_node(data: JsonBytes) -> Node:
     node = _node_decoder.decode(data)
     node.allocatable()  # A bad quantity must fail before any state changes.
-    return node
+    return msgspec.structs.replace(node, raw=bytes(data))
 
 
 POD = Kind("Pod", "/api/v1/pods", parse_pod)

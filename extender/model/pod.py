@@ -19,6 +19,8 @@ class Pod(Part, frozen=True):
     terms: PodTerms
     unknown_fields: tuple[tuple[str, str], ...]
     """Spec fields of a newer Kubernetes, as canonical JSON. Looked for in unbound pods only."""
+    raw: bytes
+    """The whole object as JSON. Kept for unbound pods only."""
 
     @property
     def uid(self) -> str:
@@ -83,8 +85,8 @@ def parse_pod(data: JsonBytes) -> Pod:
     for constraint in spec.topology_spread_constraints:
         label_selector(constraint.label_selector)  # A bad operator must fail before any state changes.
     terms = terms_of(spec.affinity, metadata.namespace)
-    unknown = () if spec.node_name else _unknown_fields(data)
-    return Pod(metadata, spec, wire.status, demand_of(spec, wire.status), terms, unknown)
+    unknown, raw = ((), b"{}") if spec.node_name else (_unknown_fields(data), bytes(data))
+    return Pod(metadata, spec, wire.status, demand_of(spec, wire.status), terms, unknown, raw)
 
 
 def _unknown_fields(data: JsonBytes) -> tuple[tuple[str, str], ...]:

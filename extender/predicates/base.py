@@ -1,7 +1,7 @@
 """What a predicate is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -28,11 +28,19 @@ class Predicate(ABC, Generic[F]):
     """The reasons for codes 1, 2 and so on."""
     replaces_plugin: ClassVar[bool] = False
     """Whether the scheduler's own filter is off in place mode."""
+    depends_on_pods: ClassVar[bool] = False
+    """For a plugin: whether a pod that arrives on a node, or leaves it, outdates the answer for that node."""
 
     def __init__(self, fragment: F, cluster: Cluster) -> None:
         self.fragment = fragment
         self.nodes = cluster.nodes
         self._changes = Cursor(cluster.nodes.shape_changes)
+
+    @classmethod
+    def configure(cls, settings: Mapping[str, Any]) -> None:
+        """For a plugin: take its `settings` from the config file, or raise to refuse them."""
+        if settings:
+            raise ValueError("it takes none")
 
     @staticmethod
     @abstractmethod

@@ -5,8 +5,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from extender.cache.classes import Scope
-from extender.cache.identity import class_key
+from extender.cache.classes import Entry, Scope
+from extender.cache.rule_verdicts import RuleVerdicts
 from extender.cluster.arrays import EVERY_ROW, Mask
 from extender.model.errors import BadInput
 from extender.model.pod import Pod
@@ -32,7 +32,7 @@ class Admin:
         context.require_sync()
         opted_out = await context.opt_outs.resolve(pod.metadata)
         context.ledger.view_as(pod.spec.priority)
-        return Classification(class_key(pod, context.cluster).id, opted_out)
+        return Classification(context.book.key_of(pod).id, opted_out)
 
     def list_classes(self) -> list[ClassSummary]:
         """Those that are cached or have pending pods, the busiest first."""
@@ -46,9 +46,7 @@ class Admin:
         summaries = []
         for class_id in entries.keys() | pending.keys():
             entry, pods = entries.get(class_id), pending[class_id]
-            if entry is not None:
-                entry.verdicts.catch_up()
-            feasible = int(np.count_nonzero(entry.verdicts.fits())) if entry else None
+            feasible = self._count_feasible(entry) if entry else None
             owners = {
                 f"{owner.kind}/{pod.metadata.namespace}/{owner.name}"
                 for pod in pods
@@ -64,11 +62,20 @@ class Admin:
         context.require_sync()
         scope = self._scope(selection)
         invalidated = context.classes.invalidate(scope)
+        context.book.invalidate(scope)
         if selection.all:
             context.scores.clear()
         if scope.nodes is None or scope.nodes.any():
-            self._wake(scope)
+            self.wake(scope)
         return Invalidation(invalidated, context.classes.generation)
+
+    def _count_feasible(self, entry: Entry) -> int:
+        """A node that a rule has not been asked about counts."""
+        rules = RuleVerdicts(self._context.book.existing(entry.key))
+        entry.verdicts.catch_up()
+        for result in rules.results:
+            result.catch_up()
+        return int(np.count_nonzero(entry.verdicts.with_rules(rules.so_far()).fits()))
 
     def _scope(self, selection: Selection) -> Scope:
         narrowed = bool(
@@ -83,9 +90,10 @@ class Admin:
         for class_id in selection.class_ids:
             if not _CLASS_ID.fullmatch(class_id):
                 raise BadInput(f"{class_id[:64]!r} is not a class id, which is 32 lower-case hex digits")
+        known = [*_PREDICATE_NAMES, *self._context.book.rules]
         for name in selection.predicates:
-            if name not in _PREDICATE_NAMES:
-                raise BadInput(f"unknown predicate {name[:64]!r}; there are: {', '.join(_PREDICATE_NAMES)}")
+            if name not in known:
+                raise BadInput(f"unknown predicate {name[:64]!r}; there are: {', '.join(known)}")
         return Scope(
             frozenset(selection.class_ids) or None,
             self._nodes(selection),
@@ -106,7 +114,7 @@ class Admin:
             selected &= np.isin(np.arange(nodes.capacity), nodes.rows(selection.nodes))
         return selected
 
-    def _wake(self, scope: Scope) -> None:
+    def wake(self, scope: Scope) -> None:
         """Refused pods forget what was tried. Those that fit are woken, and so is one of each class."""
         probed = set()
         for state in self._pods.waiting.values():

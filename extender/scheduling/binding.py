@@ -2,11 +2,12 @@
 
 import asyncio
 
-from extender.cache.identity import class_key
+from extender.cache.rule_verdicts import NO_RULES
 from extender.model.pod import Pod
 from extender.scheduling.answers import Unavailable
 from extender.scheduling.assumptions import RECHECK_SECONDS, WAIT_SECONDS, Assumptions
 from extender.scheduling.context import Context
+from extender.scheduling.inquiry import Inquiry, RuleFailed
 from extender.scheduling.pending import Assumption, Bind, Pending
 from extender.scheduling.ports import ApiError
 from extender.scheduling.steering import Steering
@@ -33,7 +34,12 @@ class Binder:
         try:
             state = await self._find(namespace, name, uid, node)
             if state is not None:
-                await self._write(state, self._claim(state, node))
+                bypass = self._context.opt_outs.check(state.pod.metadata)
+                inquiry = Inquiry(self._context, state.pod, bypass=bypass)
+                await self._write(state, await inquiry.decide(lambda: self._claim(state, inquiry, node)))
+        except RuleFailed:
+            self._release_unbound(uid)
+            raise
         finally:
             self._slots.release()
 
@@ -66,24 +72,30 @@ class Binder:
             raise Unavailable(f"the pod is already bound to {bound_to!r}")
         return None
 
-    def _claim(self, state: Pending, node: str) -> Assumption:
+    def _claim(self, state: Pending, inquiry: Inquiry, node: str) -> Assumption:
         context, pod, assumption = self._context, state.pod, state.assumption
+        inquiry.pod = pod
+        if not self._pods.is_current(state):
+            raise Unavailable("the pod was bound or deleted meanwhile")
         if state.bind_unsettled:
             raise Unavailable("an earlier bind of the pod is not settled yet")
         if node not in context.nodes:
             if assumption is not None and assumption.node == node:
                 self._assumptions.release(state)
             raise Unavailable(f"eqclass does not know the node {node!r}")
-        # An assumption is not checked again: a disk may already have been made for that node.
+        rows = context.nodes.rows([node])
+        # Only the user's rules are checked again: a disk may already have been made for that node.
         if assumption is not None and assumption.node == node and _is_unchanged(assumption.checked_as, pod):
+            rules = inquiry.rules(context.book.key_of(pod)) if context.book.rules else NO_RULES
+            for reason, _ in rules.refusals(rows):
+                self._assumptions.release(state)
+                raise Unavailable(f"the pod no longer fits {node!r}: {reason}")
             return assumption
         state.assumption = None
         context.ledger.release(pod.uid)
         context.ledger.view_as(pod.spec.priority)
         try:
-            key = class_key(pod, context.cluster)
-            verdicts = context.classes.peek(key, bypass=context.opt_outs.check(pod.metadata))
-            for failure in verdicts.failures(context.nodes.rows([node])):
+            for failure in inquiry.verdicts(context.book.key_of(pod)).failures(rows):
                 raise Unavailable(f"the pod no longer fits {node!r}: {', '.join(failure.reasons)}")
             self._steering.drop_target(state)
             return self._assumptions.make(state, pod, node)

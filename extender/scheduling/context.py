@@ -2,15 +2,19 @@
 
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from extender.cache.classes import ClassCache
+from extender.cache.rule_book import RuleBook
 from extender.cache.scores import ScoreCache
 from extender.cluster.arrays import Rows
 from extender.cluster.cluster import Cluster
+from extender.model.config import Config
 from extender.model.pod import Pod
+from extender.rules.base import Rule
+from extender.rules.build import build_rules
 from extender.scheduling.answers import Unavailable
 from extender.scheduling.opt_out import OptOuts
 from extender.scheduling.pods import Pods
@@ -45,8 +49,18 @@ class Context:
         capacity = settings.config.cache.max_classes
         self.classes = ClassCache(self.cluster, capacity, settings.audit_fraction)
         self.scores = ScoreCache(self.cluster, settings.config.scoring, 2 * capacity)
-        self.pods = Pods(self.cluster, settings.scheduler_names)
+        self.book = RuleBook(self.cluster, capacity, clock)
+        self.book.replace(build_rules(settings.config), capacity)
+        self.pods = Pods(self.cluster, self.book, settings.scheduler_names)
         self.opt_outs = OptOuts(api, self.tasks, clock)
+
+    def configure(self, config: Config, rules: tuple[Rule, ...]) -> list[Rule]:
+        """Returns the rules that are no longer in force."""
+        capacity = config.cache.max_classes
+        self.settings = replace(self.settings, config=config)
+        self.classes.resize(capacity)
+        self.scores = ScoreCache(self.cluster, config.scoring, 2 * capacity)
+        return self.book.replace(rules, capacity)
 
     def require_sync(self) -> None:
         if not self.synced:

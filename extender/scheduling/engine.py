@@ -5,9 +5,13 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
+from extender.cache.classes import Scope
 from extender.cluster.ledger import Hold
+from extender.model.config import Config
 from extender.model.kinds import POD, Kind, KubeObject
 from extender.model.pod import Pod
+from extender.rules.base import RuleTotals
+from extender.rules.build import build_rules
 from extender.scheduling.admin import Admin
 from extender.scheduling.answers import (
     Classification,
@@ -122,6 +126,21 @@ class Engine:
                 await asyncio.sleep(min(_LONGEST_PAUSE_SECONDS, max(_SHORTEST_PAUSE_SECONDS, pause)))
         finally:
             self._context.tasks.cancel()
+            for rule in self._context.book.rules.values():
+                await rule.close()
+
+    async def reconfigure(self, config: Config) -> None:
+        """Raises BadConfig, and then changes nothing. Rules that are unchanged keep their results."""
+        running = tuple(self._context.book.rules.values())
+        rules = await asyncio.to_thread(build_rules, config, running)
+        retired = self._context.configure(config, rules)
+        if rules != running:
+            self._admin.wake(Scope())
+        for rule in retired:
+            await rule.close()
+
+    def rule_totals(self) -> dict[str, RuleTotals]:
+        return {name: rule.totals for name, rule in self._context.book.rules.items()}
 
     def run_timers(self) -> None:
         self._waker.run_round()

@@ -5,11 +5,11 @@ import logging
 from collections.abc import Sequence
 from itertools import islice
 
-from extender.cache.identity import class_key
 from extender.cluster.ledger import Occupant
 from extender.model.budget import DisruptionBudget
 from extender.model.meta import ObjectMeta
 from extender.scheduling.context import Context
+from extender.scheduling.inquiry import Inquiry
 from extender.scheduling.pending import Pending, Target
 from extender.scheduling.ports import ApiError
 from extender.scheduling.steering import Steering
@@ -40,35 +40,50 @@ class Evictor:
         self._steering = steering
         self._turn = asyncio.Lock()
 
-    async def make_room(self, state: Pending, among: Sequence[str] | None) -> None:
+    async def make_room(self, state: Pending, inquiry: Inquiry, among: Sequence[str] | None) -> None:
         """Reserve the cheapest node, then evict in the background."""
+        budgets = await read_budgets(self._context)
+        await inquiry.decide(lambda: self._start(state, inquiry, among, budgets))
+
+    def _start(
+        self,
+        state: Pending,
+        inquiry: Inquiry,
+        among: Sequence[str] | None,
+        budgets: Sequence[DisruptionBudget] | None,
+    ) -> None:
         context = self._context
-        budgets = await read_budgets(context)
         if not (context.synced and self._pods.is_current(state) and self._pods.is_ours(state.pod)):
             return
         if state.target is not None or state.assumption is not None:
             return
-        plan = None if budgets is None else self._cheapest_plan(state, among, budgets)
-        if plan is None:
-            # A budget that allows more is no event to the scheduler.
-            self._steering.back_off(state, exhausted=True)
-        else:
-            node, victims = plan
-            state.target = Target(node, context.clock(), victims=frozenset(each.uid for each in victims))
-            context.tasks.start(self._evict(state, state.target, victims))
-        self._pods.settle(state)
+        context.ledger.release(state.pod.uid)
+        try:
+            plan = None if budgets is None else self._cheapest_plan(state, inquiry, among, budgets)
+            if plan is None:
+                # A budget that allows more is no event to the scheduler.
+                self._steering.back_off(state, exhausted=True)
+            else:
+                node, victims = plan
+                state.target = Target(node, context.clock(), victims=frozenset(each.uid for each in victims))
+                context.tasks.start(self._evict(state, state.target, victims))
+        finally:
+            self._pods.settle(state)
 
     def _cheapest_plan(
-        self, state: Pending, among: Sequence[str] | None, budgets: Sequence[DisruptionBudget]
+        self,
+        state: Pending,
+        inquiry: Inquiry,
+        among: Sequence[str] | None,
+        budgets: Sequence[DisruptionBudget],
     ) -> tuple[str, list[Occupant]] | None:
-        context, pod = self._context, state.pod
-        context.ledger.release(pod.uid)
+        context, pod = self._context, inquiry.pod
         context.ledger.view_as(pod.spec.priority)
-        key = class_key(pod, context.cluster)
-        tried = self._pods.search_of(state)
-        if len(self._steering.candidates(tried, context.classes.peek(key, bypass=True).fits())):
+        key = context.book.key_of(pod)
+        tried, verdicts = self._pods.search_of(state), inquiry.verdicts(key)
+        if len(self._steering.candidates(tried, verdicts.fits())):
             return None
-        search = VictimSearch(context.cluster, pod, key, budgets)
+        search = VictimSearch(context.cluster, pod, key, verdicts.rules, budgets)
         allowed = (
             (node, victims)
             for node, victims in search.plans(among)

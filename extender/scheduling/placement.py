@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from extender.cache.identity import ClassKey, class_key
+from extender.cache.identity import ClassKey
+from extender.cache.rule_verdicts import NO_RULES
 from extender.cache.verdicts import Verdicts
 from extender.cluster.arrays import Rows
 from extender.model.pod import Pod
@@ -14,6 +15,7 @@ from extender.scheduling.answers import FilterResult, Unavailable
 from extender.scheduling.assumptions import Assumptions
 from extender.scheduling.context import Context
 from extender.scheduling.eviction import Evictor
+from extender.scheduling.inquiry import Inquiry
 from extender.scheduling.pending import Pending, Search
 from extender.scheduling.refusals import Refusal
 from extender.scheduling.steering import MAX_STRIKES, Steering
@@ -30,6 +32,7 @@ class _Call:
     pod: Pod
     offered: Sequence[str]
     rows: Rows
+    fitting: Rows
     placing: bool
     bypass: bool
     key: ClassKey
@@ -56,49 +59,60 @@ class Placement:
             return FilterResult([])
         if placing and self._assumptions.is_full(pod.uid):
             await self._assumptions.wait_for_room(pod.uid)
-        rows = self._nodes.rows(offered)
+        inquiry = Inquiry(context, pod, bypass=bypass, count=True)
+        if context.book.rules:
+            await inquiry.audit(self._nodes.rows(offered))
+        result, call = await inquiry.decide(lambda: self._attempt(inquiry, offered, placing))
+        if call.eviction_helps and context.settings.preempt:
+            state = self._pods.pending[pod.uid]
+            await self._evictor.make_room(state, inquiry, None if _may_evict_anywhere(call) else offered)
+        return result
+
+    def _attempt(self, inquiry: Inquiry, offered: Sequence[str], placing: bool) -> tuple[FilterResult, _Call]:
+        pod, rows = inquiry.pod, self._nodes.rows(offered)
         if not self._nodes.alive[rows].any():
             # The scheduler may be ahead of our watch. It retries an error without waiting for an event.
             raise Unavailable(f"eqclass knows none of the offered nodes, such as {offered[0][:253]!r}")
         self._pods.scheduler_names.add(pod.spec.scheduler_name)
         state = self._pods.from_call(pod)
         if state is None:
-            return self._answer_without_holding(self._evaluate(pod, offered, rows, placing, bypass))
+            call = self._evaluate(inquiry, offered, rows, placing)
+            return self._answer_without_holding(call), call
         if state.bind_unsettled:
             raise Unavailable("an earlier bind of the pod is not settled yet")
         state.assumption, state.passed = None, False
-        context.ledger.release(pod.uid)
+        self._context.ledger.release(pod.uid)
         try:
-            call = self._evaluate(pod, offered, rows, placing, bypass)
-            result = self._decide(state, call)
+            call = self._evaluate(inquiry, offered, rows, placing)
+            return self._decide(state, call), call
         finally:
             self._pods.settle(state)
-        if call.eviction_helps and context.settings.preempt:
-            await self._evictor.make_room(state, None if _may_evict_anywhere(call) else offered)
-        return result
 
-    def _evaluate(self, pod: Pod, offered: Sequence[str], rows: Rows, placing: bool, bypass: bool) -> _Call:
-        context = self._context
+    def _evaluate(self, inquiry: Inquiry, offered: Sequence[str], rows: Rows, placing: bool) -> _Call:
+        """Reads every verdict that the decision will need, so that it does not have to stop halfway."""
+        context, pod = self._context, inquiry.pod
         context.ledger.view_as(pod.spec.priority)
-        key = class_key(pod, context.cluster)
-        verdicts = context.classes.answer(key, pod.uid, bypass=bypass)
+        key = context.book.key_of(pod)
+        verdicts = inquiry.verdicts(key)
         windowed = SMALLEST_WINDOW <= len(offered) < len(self._nodes)
-        return _Call(pod, offered, rows, placing, bypass, key, verdicts, windowed)
+        fitting = rows[verdicts.fits(rows)]
+        looks_further = placing and windowed and context.settings.config.scoring.steer_margin is not None
+        if key.rules and (looks_further or not len(fitting)):
+            verdicts.fits()
+        return _Call(pod, offered, rows, fitting, placing, inquiry.bypass, key, verdicts, windowed)
 
     def _answer_without_holding(self, call: _Call) -> FilterResult:
-        fitting = call.rows[call.verdicts.fits(call.rows)]
-        if len(fitting):
-            return self._passing(call, fitting)
+        if len(call.fitting):
+            return self._passing(call)
         return Refusal(self._nodes, call.verdicts, placing=call.placing).node_by_node(call.offered, call.rows)
 
     def _decide(self, state: Pending, call: _Call) -> FilterResult:
         trial = self._steering.begin_call(state, call.pod, call.offered)
-        fitting = call.rows[call.verdicts.fits(call.rows)]
-        if not len(fitting):
+        if not len(call.fitting):
             return self._miss(state, call, trial)
         if call.placing and call.windowed and self._steer_for_score(state, call):
             return refusals.steered(call.offered)
-        result = self._passing(call, fitting)
+        result = self._passing(call)
         # A steered pod takes over its reservation in assist mode too, or a second pod would be sent there.
         if call.placing or (state.target is not None and result.nodes == [state.target.node]):
             self._assumptions.make(state, call.pod, result.nodes[0])
@@ -109,7 +123,8 @@ class Placement:
             state.search = Search(steered_for_score=state.search.steered_for_score)
         return result
 
-    def _passing(self, call: _Call, fitting: Rows) -> FilterResult:
+    def _passing(self, call: _Call) -> FilterResult:
+        fitting = call.fitting
         if call.placing:
             return FilterResult(
                 [self._nodes.names[self._context.best_of(call.pod, fitting, bypass=call.bypass)]]
@@ -151,6 +166,10 @@ class Placement:
         search.window_missed_as = call.pod.metadata.resource_version if call.windowed else None
         search.passed_over = search.doubted = frozenset()
         feasible = call.verdicts.fits()
+        if call.bypass and call.key.rules:
+            # The waker may not ask the rules about this pod, so it must know where they said no.
+            ruled_out = call.verdicts.with_rules(NO_RULES).fits() & ~feasible
+            search.passed_over = frozenset(self._nodes.names_of(np.flatnonzero(ruled_out)))
         if target is not None and not target.victims:
             # A full pass would have offered the target, unless it began before our reservation.
             if feasible[self._nodes.row(target.node)]:
@@ -161,7 +180,7 @@ class Placement:
         if trial:
             return self._refuse(state, call, "")
         if not call.windowed:
-            search.passed_over = frozenset(self._nodes.names_of(np.flatnonzero(feasible)))
+            search.passed_over |= frozenset(self._nodes.names_of(np.flatnonzero(feasible)))
             return self._refuse(state, call, self._preemption_note(state, call, trial))
         steering.note_window(search, call.offered, feasible)
         candidates = steering.candidates(search, feasible)
@@ -189,7 +208,7 @@ class Placement:
             state
         ):
             return ""
-        search = VictimSearch(context.cluster, call.pod, call.key)
+        search = VictimSearch(context.cluster, call.pod, call.key, call.verdicts.rules.so_far())
         call.eviction_helps = any(search.plans(None if _may_evict_anywhere(call) else call.offered))
         return refusals.PREEMPTION_HINT if call.eviction_helps and not context.settings.preempt else ""
 

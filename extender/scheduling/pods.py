@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from extender.cache.identity import ClassKey, class_key
+from extender.cache.identity import ClassKey
+from extender.cache.rule_book import RuleBook
 from extender.cluster.cluster import Cluster
 from extender.cluster.ledger import Hold
 from extender.model.meta import is_older
@@ -16,14 +17,14 @@ _MAX_UNWATCHED = 20_000
 
 
 class Pods:
-    def __init__(self, cluster: Cluster, scheduler_names: Iterable[str]) -> None:
+    def __init__(self, cluster: Cluster, book: RuleBook, scheduler_names: Iterable[str]) -> None:
         self.scheduler_names = set(scheduler_names)
         self.leading = True
         self.pending: dict[str, Pending] = {}
         self.assumed: dict[str, Pending] = {}
         self.waiting: dict[str, Pending] = {}
         """Those with a search or a nomination of ours, which the timers look after."""
-        self._cluster = cluster
+        self._book = book
         self._ledger = cluster.ledger
         self._unwatched: dict[str, None] = {}
         self._tombstones: dict[str, None] = {}
@@ -118,9 +119,9 @@ class Pods:
 
     def class_of(self, state: Pending) -> tuple[ClassKey, str]:
         """For the timers and listings. A verb hashes the pod as it was received."""
-        known, version = state.known_class, self._cluster.class_version
+        known, version = state.known_class, self._book.class_version
         if known is None or known[0] is not state.pod or known[1] != version:
-            key = class_key(state.pod, self._cluster)
+            key = self._book.key_of(state.pod)
             known = state.known_class = (state.pod, version, key, key.id)
         return known[2], known[3]
 

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from extender.cache.identity import class_key
-from extender.cluster.ledger import Hold
+from extender.cluster.arrays import Mask
+from extender.cluster.ledger import Hold, Ledger
 from extender.model.budget import DisruptionBudget
 from extender.model.pod import Pod
 from extender.scheduling.answers import Victims
 from extender.scheduling.context import Context
 from extender.scheduling.eviction import read_budgets
+from extender.scheduling.inquiry import Inquiry
 from extender.scheduling.pending import Pending
 from extender.scheduling.steering import Steering
 from extender.scheduling.victims import VictimSearch
@@ -26,18 +27,18 @@ class Preemption:
 
     async def answer(self, pod: Pod, candidates: Candidates) -> Candidates:
         context = self._context
-        bypass = await context.receive(pod)
-        kept = self._judge(pod, candidates, bypass, ())
+        inquiry = Inquiry(context, pod, bypass=await context.receive(pod))
+        kept = await inquiry.decide(lambda: self._judge(inquiry, candidates, ()))
         added = any(len(victims.uids) > len(candidates[node].uids) for node, victims in kept.items())
         if added and (budgets := await read_budgets(context)):
             context.require_sync()
-            kept = self._judge(pod, candidates, bypass, budgets)
+            kept = await inquiry.decide(lambda: self._judge(inquiry, candidates, budgets))
         return kept
 
     def _judge(
-        self, pod: Pod, candidates: Candidates, bypass: bool, budgets: Sequence[DisruptionBudget]
+        self, inquiry: Inquiry, candidates: Candidates, budgets: Sequence[DisruptionBudget]
     ) -> Candidates:
-        context = self._context
+        context, pod = self._context, inquiry.pod
         state = self._pods.from_call(pod)
         if state is None or state.bind_unsettled:
             return {}
@@ -45,10 +46,14 @@ class Preemption:
         context.ledger.release(pod.uid)
         context.ledger.view_as(pod.spec.priority)
         try:
-            if self._needs_no_victims(state, pod, bypass):
+            key = context.book.key_of(pod)
+            verdicts = inquiry.verdicts(key)
+            if self._needs_no_victims(state, pod, verdicts.fits()):
                 context.totals.preemption_vetoes += 1
                 return {}
-            kept = self._narrow(pod, candidates, budgets)
+            kept = _narrow(
+                VictimSearch(context.cluster, pod, key, verdicts.rules, budgets), candidates, context.ledger
+            )
             search = self._pods.search_of(state)
             # The scheduler retries the pod as its victims go. Waking it too would overwrite its nomination.
             search.refused = not kept
@@ -63,7 +68,7 @@ class Preemption:
         finally:
             self._pods.settle(state)
 
-    def _needs_no_victims(self, state: Pending, pod: Pod, bypass: bool) -> bool:
+    def _needs_no_victims(self, state: Pending, pod: Pod, feasible: Mask) -> bool:
         context, steering = self._context, self._steering
         if state.target is not None and state.target.victims:
             return True
@@ -71,7 +76,6 @@ class Preemption:
         search = self._pods.search_of(state)
         window_missed = search.window_missed_as == pod.metadata.resource_version
         search.window_missed_as = None
-        feasible = context.classes.peek(class_key(pod, context.cluster), bypass=bypass).fits()
         rows = steering.candidates(search, feasible)
         if not len(rows):
             return False
@@ -89,23 +93,21 @@ class Preemption:
     def _scheduler_may_know_better(self, pod: Pod) -> bool:
         return pod.uses_disks_or_devices or any(each.passed for each in self._pods.pending.values())
 
-    def _narrow(self, pod: Pod, candidates: Candidates, budgets: Sequence[DisruptionBudget]) -> Candidates:
-        context = self._context
-        search = VictimSearch(context.cluster, pod, class_key(pod, context.cluster), budgets)
-        kept = {}
-        for node, victims in candidates.items():
-            if node not in context.nodes:
-                continue
-            given = [each for each in context.ledger.on_node(node) if each.uid in victims.uids]
-            further = search.further_victims(node, given)
-            if further:
-                everyone = [*given, *further]
-                priorities = {each.uid: each.priority for each in everyone}
-                # The scheduler ranks candidates by their first victim.
-                uids = [*victims.uids, *(each.uid for each in further)]
-                uids.sort(key=lambda uid: -priorities.get(uid, -(2**31)))
-                violations = search.budget_violations(everyone) - search.budget_violations(given)
-                kept[node] = Victims(uids, victims.budget_violations + violations)
-            elif further is not None and victims.uids:
-                kept[node] = victims
-        return kept
+
+def _narrow(search: VictimSearch, candidates: Candidates, ledger: Ledger) -> Candidates:
+    kept = {}
+    for node in search.permitted(list(candidates)):
+        victims = candidates[node]
+        given = [each for each in ledger.on_node(node) if each.uid in victims.uids]
+        further = search.further_victims(node, given)
+        if further:
+            everyone = [*given, *further]
+            priorities = {each.uid: each.priority for each in everyone}
+            # The scheduler ranks candidates by their first victim.
+            uids = [*victims.uids, *(each.uid for each in further)]
+            uids.sort(key=lambda uid: -priorities.get(uid, -(2**31)))
+            violations = search.budget_violations(everyone) - search.budget_violations(given)
+            kept[node] = Victims(uids, victims.budget_violations + violations)
+        elif further is not None and victims.uids:
+            kept[node] = victims
+    return kept

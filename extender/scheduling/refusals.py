@@ -56,11 +56,11 @@ class Refusal:
         return result
 
     def _scheduler_agrees(self, failure: Failure) -> bool:
-        return not (self._placing and failure.predicate.replaces_plugin)
+        return failure.predicate is not None and not (self._placing and failure.predicate.replaces_plugin)
 
     def _file(self, result: FilterResult, failure: Failure) -> None:
         # Preemption reruns only the scheduler's filters, and reports an error for a node that passes them.
         agrees = self._scheduler_agrees(failure)
-        reason = ", ".join(failure.reasons) + ("" if agrees else self._note)
+        reason = ", ".join(failure.reasons) + ("" if agrees or failure.predicate is None else self._note)
         filed = result.failed if agrees and failure.curable else result.unresolvable
         filed.update(dict.fromkeys(self._nodes.names_of(failure.rows), reason))

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from extender.cache.identity import ClassKey
+from extender.cache.rule_verdicts import RuleVerdicts
 from extender.cache.verdicts import Verdicts
 from extender.cluster.cluster import Cluster
 from extender.cluster.ledger import Hold, Occupant
@@ -21,11 +22,17 @@ class VictimSearch:
     """Valid until the next await. The caller has taken the pod's viewpoint and lifted its own hold."""
 
     def __init__(
-        self, cluster: Cluster, pod: Pod, key: ClassKey, budgets: Sequence[DisruptionBudget] = ()
+        self,
+        cluster: Cluster,
+        pod: Pod,
+        key: ClassKey,
+        rules: RuleVerdicts,
+        budgets: Sequence[DisruptionBudget] = (),
     ) -> None:
         self._nodes = cluster.nodes
         self._ledger = cluster.ledger
         self._budgets = budgets
+        self._rules = rules
         self._verdicts = Verdicts.fresh(key, cluster)
         in_the_way = [
             cohort
@@ -46,13 +53,19 @@ class VictimSearch:
         names = [
             name
             for failure in failures
-            if failure.predicate.replaces_plugin and failure.curable
-            for name in self._nodes.names_of(failure.rows)
+            if failure.predicate is not None and failure.predicate.replaces_plugin and failure.curable
+            for name in self._nodes.names_of(self._rules.passing(failure.rows))
         ]
         names.sort(key=self._likely_cost)
         for name in names[:_MAX_NODES_TRIED]:
             if victims := self.further_victims(name, []):
                 yield name, victims
+
+    def permitted(self, nodes: Sequence[str]) -> list[str]:
+        """Those that exist and pass the user's rules, which no eviction changes."""
+        return self._nodes.names_of(
+            self._rules.passing(self._nodes.rows([each for each in nodes if each in self._nodes]))
+        )
 
     def further_victims(self, node: str, given: Sequence[Occupant]) -> list[Occupant] | None:
         """Who must leave the node besides `given`. None if no choice of victims would do."""

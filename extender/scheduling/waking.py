@@ -1,7 +1,14 @@
 """Wakes refused pods as room appears. The scheduler hears of no change that only we can see."""
 
-from extender.cluster.arrays import Mask
+import asyncio
+
+from extender.cache.identity import ClassKey
+from extender.cache.rule_result import RuleResult
+from extender.cache.rule_verdicts import Unanswered
+from extender.cluster.arrays import Mask, Rows
+from extender.rules.base import RuleError
 from extender.scheduling.context import Context
+from extender.scheduling.inquiry import Inquiry
 from extender.scheduling.pending import Pending, Search
 from extender.scheduling.steering import MAX_STRIKES, Steering
 
@@ -9,6 +16,9 @@ from extender.scheduling.steering import MAX_STRIKES, Steering
 ADOPTION_DELAY_SECONDS = 0.5
 # Per round, so that the verbs are served in between.
 _MAX_WOKEN = 100
+_ASK_AGAIN_SECONDS = 1.0
+
+_FeasibleByClass = dict[tuple[str, int, bool], Mask | None]
 
 
 class Waker:
@@ -17,7 +27,8 @@ class Waker:
         self._pods = context.pods
         self._steering = steering
         self._adopt_at: float | None = None
-        self._seen: tuple[int, int] | None = None
+        self._seen: tuple[int, int, int] | None = None
+        self._asking: set[RuleResult] = set()
 
     def adopt_soon(self) -> None:
         self._adopt_at = self._context.clock() + ADOPTION_DELAY_SECONDS
@@ -42,8 +53,11 @@ class Waker:
             finished = self._wake_placeable()
             self._seen = self._progress() if finished else None
 
-    def _progress(self) -> tuple[int, int]:
-        return self._context.cluster.version, self._context.totals.refusals
+    def _progress(self) -> tuple[int, int, int]:
+        context = self._context
+        # A rule's answers also end with time.
+        second = int(context.clock()) if context.book.rules else 0
+        return context.cluster.version, context.totals.refusals, second
 
     def _adopt(self) -> None:
         """We may have refused any unschedulable pod before we started, or while another replica led."""
@@ -67,7 +81,7 @@ class Waker:
         parked.sort(
             key=lambda each: (-each[0].pod.spec.priority, each[0].pod.metadata.creation_timestamp or "")
         )
-        feasible_by_class: dict[tuple[str, int], Mask | None] = {}
+        feasible_by_class: _FeasibleByClass = {}
         woken = 0
         for state, search in parked:
             if self._wake_if_placeable(state, search, feasible_by_class):
@@ -77,9 +91,7 @@ class Waker:
                 feasible_by_class = {key: None for key, mask in feasible_by_class.items() if mask is None}
         return True
 
-    def _wake_if_placeable(
-        self, state: Pending, search: Search, known: dict[tuple[str, int], Mask | None]
-    ) -> bool:
+    def _wake_if_placeable(self, state: Pending, search: Search, known: _FeasibleByClass) -> bool:
         context, pod = self._context, state.pod
         context.ledger.view_as(pod.spec.priority)
         own_hold = context.ledger.get(pod.uid)
@@ -87,10 +99,10 @@ class Waker:
             context.ledger.release(pod.uid)
             known = {}
         key, class_id = self._pods.class_of(state)
-        if (class_id, pod.spec.priority) not in known:
-            mask = context.classes.peek(key, bypass=context.opt_outs.check(pod.metadata)).fits()
-            known[class_id, pod.spec.priority] = mask if mask.any() else None
-        feasible = known[class_id, pod.spec.priority]
+        group = (class_id, pod.spec.priority, bool(key.rules) and context.opt_outs.check(pod.metadata))
+        if group not in known:
+            known[group] = self._feasible(state, key)
+        feasible = known[group]
         rows = None if feasible is None else self._steering.candidates(search, feasible)
         placeable = rows is not None and len(rows) > 0
         if rows is not None and placeable:
@@ -106,6 +118,34 @@ class Waker:
         if placeable or own_hold is not None:
             self._pods.settle(state)
         return placeable
+
+    def _feasible(self, state: Pending, key: ClassKey) -> Mask | None:
+        """None if no node fits, or if a rule has yet to say."""
+        context, pod = self._context, state.pod
+        if context.opt_outs.check(pod.metadata):
+            # Its rules would be asked about every node in every round, so they wait for its next call.
+            mask = context.classes.peek(key, bypass=True).fits()
+        else:
+            try:
+                mask = Inquiry(context, pod, bypass=False).verdicts(key).fits()
+            except Unanswered as question:
+                if question.result not in self._asking:
+                    self._asking.add(question.result)
+                    context.tasks.start(self._ask(state, question.result, question.rows))
+                return None
+        return mask if mask.any() else None
+
+    async def _ask(self, state: Pending, result: RuleResult, rows: Rows) -> None:
+        try:
+            await result.fill(state.pod, rows)
+            self.look_again()
+        except RuleError:
+            # `onError` decides in a call, so bring one about.
+            if self._pods.is_current(state):
+                self._steering.back_off(state, exhausted=False)
+            await asyncio.sleep(_ASK_AGAIN_SECONDS)
+        finally:
+            self._asking.remove(result)
 
 
 def _is_parked(state: Pending, search: Search) -> bool:

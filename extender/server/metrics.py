@@ -35,6 +35,13 @@ COUNTERS = {
     "unknown_spec_fields": "Sightings of pod spec fields that this version does not know.",
     "invalid_opt_outs": "Sightings of an opt-out annotation that is neither true nor false.",
 }
+# By field of RuleTotals.
+RULE_COUNTERS = {
+    "calls": "Times a rule, plugin or delegate was asked.",
+    "nodes": "Nodes that it was asked about.",
+    "refusals": "Nodes that it refused.",
+    "errors": "Calls, nodes and pods on which it failed.",
+}
 LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10)
 
 
@@ -62,6 +69,11 @@ class Metrics(Collector):
             yield GaugeMetricFamily(f"eqclass_{name}", meaning, getattr(stats, name))
         for name, meaning in COUNTERS.items():
             yield CounterMetricFamily(f"eqclass_{name}", meaning, getattr(stats, name))
+        for name, meaning in RULE_COUNTERS.items():
+            family = CounterMetricFamily(f"eqclass_rule_{name}", meaning, labels=["rule"])
+            for rule, totals in self._engine.rule_totals().items():
+                family.add_metric([rule], getattr(totals, name))
+            yield family
         requests = CounterMetricFamily(
             "eqclass_api_requests",
             "Requests to the API server. Code 0: no answer.",

@@ -1,0 +1,122 @@
+"""Rules written in the Common Expression Language."""
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import msgspec
+from cel_expr_python import cel
+from cel_expr_python.ext import ext_optional, ext_strings
+
+from extender.cluster.arrays import Rows
+from extender.cluster.cluster import Cluster
+from extender.model.errors import BadInput
+from extender.model.node import NodeView
+from extender.model.pod import Pod
+from extender.model.quantity import MAX_REQUEST, parse_all, whole_units
+from extender.model.rule_config import CelConfig
+from extender.rules.base import PASSES, Rule
+from extender.rules.inputs import Inputs
+from extender.rules.worker import Worker
+
+_T = cel.Type
+_TEXTS, _AMOUNTS = _T.Map(_T.STRING, _T.STRING), _T.Map(_T.STRING, _T.INT)
+# Each input is a variable of its own, so that the type checker refuses one that was not declared.
+_NODE_TYPES = {
+    "node.name": _T.STRING,
+    "node.labels": _TEXTS,
+    "node.annotations": _TEXTS,
+    "node.taints": _T.List(_TEXTS),
+    "node.allocatable": _AMOUNTS,
+}
+_POD_TYPES = {
+    **dict.fromkeys(("labels", "annotations", "nodeSelector"), _TEXTS),
+    "requests": _AMOUNTS,
+    "images": _T.List(_T.STRING),
+    "priority": _T.INT,
+}
+
+_TOKEN = re.compile(
+    r"""//.*|\"\"\"[\s\S]*?\"\"\"|'''[\s\S]*?'''|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\w+|\S"""
+)
+_PLAIN_STRING = re.compile(r"""(["'])([^"'\\]*)\1""")
+
+
+class CelRule(Rule):
+    def __init__(self, config: CelConfig) -> None:
+        super().__init__(config)
+        self._reason = config.reason
+        self._inputs = Inputs(config.pod)
+        self._program = _compile(config.cel, self._inputs)
+        self._worker = Worker(config.name)
+
+    def fragment_of(self, pod: Pod, cluster: Cluster) -> bytes:
+        return self._inputs.of(pod)
+
+    async def ask(self, fragment: Hashable, pod: Pod, rows: Rows, cluster: Cluster) -> Sequence[str]:
+        assert isinstance(fragment, bytes)
+        inputs = {f"pod.{name}": value for name, value in msgspec.json.decode(fragment).items()}
+        return await self._worker.check_each(partial(self._check, inputs), cluster.nodes.views(rows))
+
+    def _check(self, inputs: dict[str, Any], node: NodeView) -> str:
+        data = inputs | {
+            "node.name": node.name,
+            "node.labels": node.labels,
+            "node.annotations": node.annotations,
+            "node.taints": [msgspec.structs.asdict(taint) for taint in node.taints],
+            "node.allocatable": node.allocatable,
+        }
+        verdict = self._program.eval(data=data).value()
+        if not isinstance(verdict, bool):
+            raise ValueError(verdict)
+        return PASSES if verdict else self._reason
+
+
+def _compile(source: str, inputs: Inputs) -> cel.Expression:
+    variables = _NODE_TYPES | {f"pod.{name}": _POD_TYPES.get(name, _T.STRING) for name in inputs.declared}
+    extensions = [ext_strings.ExtStrings(), ext_optional.ExtOptional(), _QUANTITIES]
+    try:
+        program = cel.NewEnv(variables=variables, extensions=extensions).compile(source)
+    except RuntimeError as error:
+        problem = str(error).splitlines()[0].partition("<input>:")[2] or str(error)
+        problem = problem.replace(" (in container '')", "").removesuffix(" [INVALID_ARGUMENT]")
+        if "undeclared reference" in problem:
+            problem += f"; this rule can read {', '.join(sorted(variables))}, and `pod` declares more"
+        raise BadInput(f"the expression is wrong at {problem}") from None
+    if program.return_type() not in (_T.BOOL, _T.DYN):
+        raise BadInput(f"the expression gives {program.return_type().name()}, not true or false")
+    for name, key in _keys_read(source):
+        declared = inputs.declared.get(name, True)
+        if not isinstance(declared, bool) and key not in declared:
+            raise BadInput(f"the expression reads {key!r} of pod.{name}, which `pod.{name}` does not list")
+    return program
+
+
+def _keys_read(source: str) -> Iterator[tuple[str, str]]:
+    """Keys that are written out: pod.labels["k"], pod.labels.k and "k" in pod.labels."""
+    tokens = [token for token in _TOKEN.findall(source) if token != "?" and not token.startswith("//")]
+    padded = ["", "", "", *tokens, "", "", "", "", ""]
+    for index in range(len(tokens)):
+        operator, before, word, pod, dot, name, opener, key, closer = padded[index : index + 9]
+        if (pod, dot) != ("pod", "."):
+            continue
+        subscript, member = _PLAIN_STRING.fullmatch(key), _PLAIN_STRING.fullmatch(before)
+        if opener == "[" and closer == "]" and subscript:
+            yield name, subscript[2]
+        elif opener == "." and closer != "(":
+            yield name, key
+        elif word == "in" and member and operator != "+" and opener not in ("[", "."):
+            yield name, member[2]
+
+
+def _quantity_function(name: str, resource: str) -> cel.FunctionDecl:
+    def convert(text: str) -> int:
+        return whole_units(parse_all({resource: text}), MAX_REQUEST)[resource]
+
+    return cel.FunctionDecl(name, [cel.Overload(name, _T.INT, [_T.STRING], impl=convert)])
+
+
+_QUANTITIES = cel.CelExtension(
+    "quantities", [_quantity_function("quantity", "memory"), _quantity_function("millicores", "cpu")]
+)

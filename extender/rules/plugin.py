@@ -1,0 +1,102 @@
+"""Predicates from other Python packages."""
+
+import inspect
+import logging
+from collections.abc import Hashable, Sequence
+from importlib.metadata import entry_points
+from typing import Any
+
+import msgspec
+
+from extender.cluster.arrays import Rows
+from extender.cluster.cluster import Cluster
+from extender.model.errors import BadInput
+from extender.model.pod import Pod
+from extender.model.rule_config import PluginConfig
+from extender.predicates.base import Predicate
+from extender.predicates.forms import AsyncPredicate, NodePredicate
+from extender.rules.base import NOT_CHECKED, PASSES, Rule, RuleError
+from extender.rules.worker import Worker
+
+log = logging.getLogger(__name__)
+
+GROUP = "eqclass.predicates"
+_UNREADABLE_POD = "<the plugin failed on this pod>"
+
+
+def load_plugin(name: str) -> type[Predicate[Any]]:
+    installed = entry_points(group=GROUP)
+    if name not in installed.names:
+        others = ", ".join(sorted(installed.names)) or "none"
+        raise BadInput(f"no package has the entry point {name!r} in {GROUP}; installed: {others}")
+    try:
+        plugin: type[Predicate[Any]] = installed[name].load()
+    except Exception as error:
+        raise BadInput(f"the plugin cannot be imported: {error!r}") from None
+    return plugin
+
+
+class PluginRule(Rule):
+    errors_may_pass = True
+
+    def __init__(self, config: PluginConfig, plugin: type[Predicate[Any]]) -> None:
+        super().__init__(config)
+        if not (isinstance(plugin, type) and issubclass(plugin, Predicate)):
+            raise BadInput("the plugin is not a subclass of extender.plugin.Predicate")
+        if inspect.isabstract(plugin):
+            raise BadInput(f"the plugin does not define {', '.join(sorted(plugin.__abstractmethods__))}")
+        # A subclass, so that a config that is refused later leaves the running one's settings alone.
+        self._plugin: type[Predicate[Any]] = type(plugin.__name__, (plugin,), {"name": config.name})
+        try:
+            self._plugin.configure(config.settings)
+        except Exception as error:
+            raise BadInput(f"the plugin refuses its settings: {error}") from None
+        self.depends_on_pods = self._plugin.depends_on_pods
+        self._worker = Worker(config.name)
+        self._warned = False
+
+    def fragment_of(self, pod: Pod, cluster: Cluster) -> Hashable | None:
+        try:
+            fragment: Hashable | None = self._plugin.fragment_of(pod, cluster)
+            # The class needs both of these to work.
+            hash(fragment)
+            msgspec.json.encode(fragment, order="deterministic")
+        except Exception as error:
+            self.totals.errors += 1
+            level, self._warned = logging.DEBUG if self._warned else logging.WARNING, True
+            log.log(
+                level,
+                "%s failed on the pod %r, which now fits nowhere: %.300r",
+                self.name,
+                pod.full_name,
+                error,
+            )
+            return _UNREADABLE_POD
+        return fragment
+
+    async def ask(self, fragment: Hashable, pod: Pod, rows: Rows, cluster: Cluster) -> Sequence[str]:
+        if fragment == _UNREADABLE_POD:
+            return [NOT_CHECKED] * len(rows)
+        try:
+            return await self._ask(self._plugin(fragment, cluster), rows)
+        except Exception as error:
+            raise RuleError(f"{error!r:.300}") from error
+
+    async def _ask(self, predicate: Predicate[Any], rows: Rows) -> Sequence[str]:
+        nodes = predicate.nodes.views(rows)
+        if isinstance(predicate, NodePredicate):
+            return await self._worker.check_each(lambda node: _reason(predicate.check(node)), nodes)
+        if isinstance(predicate, AsyncPredicate):
+            refused = await predicate.check(nodes)
+            return [_reason(refused.get(node.name)) for node in nodes]
+        codes = zip(nodes, predicate.evaluate(rows).tolist(), strict=True)
+        return [_reason(", ".join(predicate.reasons(code))) if code else PASSES for _, code in codes]
+
+
+def _reason(answer: object) -> str:
+    """Strict, since a plugin that returns False or "" means no."""
+    if answer is None:
+        return PASSES
+    if not isinstance(answer, str) or not answer:
+        raise TypeError(f"expected a reason or None, not {answer!r}")
+    return answer
