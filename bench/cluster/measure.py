@@ -1,7 +1,7 @@
 """One workload on one running set-up."""
 
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from typing import Any
 
 from bench.cluster.binds import Binds, paused
@@ -49,7 +49,9 @@ def time_backlog(
     wait_until_quiet(scheduler, extender, server)
     before = counters(running)
     with ExitStack() as background:
-        with paused(scheduler):
+        # An extender that writes before it is asked must not do so outside the timed part.
+        early_writer = paused(extender) if extender and running.setup.nominate_ahead else nullcontext()
+        with paused(scheduler), early_writer:
             extender_idle = cpu_seconds(extender)
             if workload.churn:
                 background.enter_context(churning(site))

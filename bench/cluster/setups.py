@@ -37,6 +37,7 @@ class Setup:
     filters_off: tuple[str, ...] = ()
     strategy: str = "LeastAllocated"
     steer_margin: int | None = None
+    nominate_ahead: bool = False
 
     @property
     def annotations(self) -> dict[str, str] | None:
@@ -54,6 +55,7 @@ DEFAULT_SETUPS = {
 }
 SETUPS = DEFAULT_SETUPS | {
     "place-window-500": Setup("place", window=500),
+    "place-ahead": Setup("place", nominate_ahead=True),
     "place-all-filters": Setup("place", filters_off=NODE_LOCAL_FILTERS),
 }
 
@@ -93,7 +95,8 @@ def _start_extender(plane: ControlPlane, setup: Setup) -> Process | None:
         return plane.run(Process(command, plane.new_file("ceiling.log"), f"http://127.0.0.1:{port}"), False)
     scoring = {"strategy": setup.strategy, "steerMargin": setup.steer_margin}
     path = plane.new_file("eqclass.json")
-    path.write_text(json.dumps({"apiVersion": "eqclass.extender/v1", "kind": "Config", "scoring": scoring}))
+    sections = {"scoring": scoring, "steering": {"nominateAhead": setup.nominate_ahead}}
+    path.write_text(json.dumps({"apiVersion": "eqclass.extender/v1", "kind": "Config", **sections}))
     return start_eqclass(plane, ["--config", path], wait=False)
 
 

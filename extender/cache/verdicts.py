@@ -58,6 +58,11 @@ class Verdicts:
             return ~refused
         return self.rules.narrow(np.arange(len(refused)) if isinstance(rows, slice) else rows, ~refused)
 
+    def offerable(self) -> Mask:
+        """The nodes that pass the filters which the scheduler keeps in place mode."""
+        kept = [result for result in self.results if not result.predicate.replaces_plugin]
+        return Verdicts(kept, self._cluster).fits()
+
     def failures(self, rows: Rows) -> Iterator[Failure]:
         rows = rows[self._nodes.alive[rows]]
         for result in self.results:

@@ -28,6 +28,11 @@ class ScoringConfig(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_
     """Steer to a node outside the offered ones if its weighted score is higher by this much."""
 
 
+class SteeringConfig(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+    nominate_ahead: bool = False
+    """In place mode, steer a pod before its first attempt if few of the nodes on offer would fit."""
+
+
 class CacheConfig(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     max_classes: Annotated[int, msgspec.Meta(ge=2)] = 1024
 
@@ -37,6 +42,7 @@ class Config(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=
     kind: Literal["Config"]
     scoring: ScoringConfig = ScoringConfig()
     cache: CacheConfig = CacheConfig()
+    steering: SteeringConfig = SteeringConfig()
     rules: tuple[CelConfig, ...] = ()
     plugins: tuple[PluginConfig, ...] = ()
     delegates: tuple[DelegateConfig, ...] = ()

@@ -121,6 +121,7 @@ class PodSpec(Part, frozen=True):
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[Volume, ...] = ()
     resource_claims: tuple[Present, ...] = ()
+    scheduling_gates: tuple[Present, ...] = ()
     workload_ref: Present | None = None
     scheduling_group: Present | None = None
 

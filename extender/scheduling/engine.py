@@ -26,6 +26,7 @@ from extender.scheduling.assumptions import Assumptions
 from extender.scheduling.binding import Binder
 from extender.scheduling.context import Context
 from extender.scheduling.eviction import Evictor
+from extender.scheduling.foresight import Foresight
 from extender.scheduling.placement import Placement
 from extender.scheduling.ports import ClusterApi
 from extender.scheduling.preemption import Preemption
@@ -58,6 +59,7 @@ class Engine:
         self._assumptions = Assumptions(context)
         self._steering = Steering(context, writer)
         self._waker = Waker(context, self._steering)
+        self._foresight = Foresight(context, self._steering)
         self._placement = Placement(
             context, self._assumptions, self._steering, Evictor(context, self._steering)
         )
@@ -103,6 +105,7 @@ class Engine:
                 self._steering.follow_watch(state)
             if first_seen and obj.spec.scheduler_name in self._pods.scheduler_names:
                 self._context.opt_outs.check(obj.metadata)
+                self._foresight.note_arrival(state)
 
     def remove(self, obj: KubeObject) -> None:
         if isinstance(obj, Pod):
@@ -144,6 +147,7 @@ class Engine:
 
     def run_timers(self) -> None:
         self._waker.run_round()
+        self._foresight.run_round()
         if (now := self._context.clock()) >= self._sweep_at:
             self._sweep_at = now + _SWEEP_SECONDS
             self._assumptions.check_overdue()

@@ -18,11 +18,9 @@ from extender.scheduling.eviction import Evictor
 from extender.scheduling.inquiry import Inquiry
 from extender.scheduling.pending import Pending, Search
 from extender.scheduling.refusals import Refusal
-from extender.scheduling.steering import MAX_STRIKES, Steering
+from extender.scheduling.steering import MAX_STRIKES, SMALLEST_WINDOW, Steering
 from extender.scheduling.victims import VictimSearch
 
-# The scheduler stops looking only once it has this many nodes. Fewer means that it saw them all.
-SMALLEST_WINDOW = 100
 # This many refusals with no change in the cluster mean that the message still depends on the window.
 _LOOPING = 4
 
