@@ -24,3 +24,10 @@ scoring:
 cache:
   # Beyond this many classes, those seen only once are dropped first.
   maxClasses: 1024
+
+# Predicates of your own, each run once per class and changed node. See docs/rules.md.
+# rules:
+#   - name: team-nodes
+#     pod: {labels: [team]}  # what the rule reads of the pod
+#     cel: '!("team" in node.labels) || ("team" in pod.labels && pod.labels["team"] == node.labels["team"])'
+#     reason: node(s) belonged to another team

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from extender.cli.classes import classes
+from extender.cli.config import config_app
 from extender.cli.demo import demo
 from extender.cli.invalidate import invalidate
 from extender.cli.options import SeveralValues
@@ -25,6 +26,7 @@ app = typer.Typer(
 )
 app.command(cls=SeveralValues)(serve)
 app.command()(scheduler_config)
+app.add_typer(config_app, name="config")
 app.command()(classes)
 app.command(cls=SeveralValues)(invalidate)
 app.command()(demo)

@@ -3,7 +3,9 @@
 import asyncio
 import gc
 import logging
+import os
 import signal
+import threading
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
@@ -12,14 +14,19 @@ from typing import Any
 
 import uvloop
 
+from extender.cli.config_file import ConfigFile
 from extender.cli.output import Failure
+from extender.cli.reloading import Reloader
 from extender.kube.memory import MemoryCluster
 from extender.kube.snapshot import Snapshot
 from extender.scheduling.engine import Engine
 from extender.scheduling.settings import Settings
 from extender.server.listeners import Addresses, listening
+from extender.server.metrics import Reloads
 
 log = logging.getLogger(__name__)
+
+THREAD_GRACE_SECONDS = 2.0
 
 Job = Callable[[], Coroutine[Any, Any, None]]
 
@@ -29,14 +36,39 @@ def until_signalled(work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.ensure_future(work)
         for ending in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(ending, task.cancel)
-        with suppress(asyncio.CancelledError):
-            await task
+        try:
+            with suppress(asyncio.CancelledError):
+                await task
+        except Failure:
+            _exit_soon(1)
+            raise
         log.info("stopped")
+        _exit_soon(0)
 
     uvloop.run(run())
 
 
-async def serve_snapshot(snapshot: Snapshot, settings: Settings, addresses: Addresses) -> None:
+def _exit_soon(code: int) -> None:
+    """Python waits for its threads before it exits, and a plugin may block one for ever."""
+
+    def leave() -> None:
+        others = (each for each in threading.enumerate() if each is not threading.main_thread())
+        if stuck := [each.name for each in others if not each.daemon]:
+            log.warning("not waiting for %s", ", ".join(stuck))
+        os._exit(code)
+
+    timer = threading.Timer(THREAD_GRACE_SECONDS, leave)
+    timer.daemon = True
+    timer.start()
+
+
+def _engine_jobs(engine: Engine, source: ConfigFile | None, reloads: Reloads) -> list[Job]:
+    return [engine.run] if source is None else [engine.run, Reloader(source, engine, reloads).run]
+
+
+async def serve_snapshot(
+    snapshot: Snapshot, settings: Settings, addresses: Addresses, source: ConfigFile | None
+) -> None:
     cluster = MemoryCluster(snapshot)
     engine = Engine(cluster, settings)
     cluster.feed(engine)
@@ -46,11 +78,16 @@ async def serve_snapshot(snapshot: Snapshot, settings: Settings, addresses: Addr
     )
     if not stats.nodes:
         log.warning("the snapshot has no nodes, so every pod will be refused")
-    await supervise(listening(engine, addresses), [engine.run])
+    reloads = Reloads()
+    await supervise(listening(engine, addresses, reloads=reloads), _engine_jobs(engine, source, reloads))
 
 
 async def serve_cluster(
-    kubeconfig: Path | None, lease: tuple[str, str] | None, settings: Settings, addresses: Addresses
+    kubeconfig: Path | None,
+    lease: tuple[str, str] | None,
+    settings: Settings,
+    addresses: Addresses,
+    source: ConfigFile | None,
 ) -> None:
     # The credentials library takes a second to import, which a snapshot need not pay.
     from extender.kube.client import Client
@@ -62,14 +99,15 @@ async def serve_cluster(
     credentials = await Credentials.find(kubeconfig)
     async with Client(credentials) as client:
         engine = Engine(LiveCluster(client), settings)
-        jobs: list[Job] = [engine.run, partial(follow_cluster, client, engine)]
+        reloads = Reloads()
+        jobs: list[Job] = [*_engine_jobs(engine, source, reloads), partial(follow_cluster, client, engine)]
         on_call = None
         if lease is not None:
             follower = LeaseFollower(client, *lease, engine.set_leading)
             jobs.append(follower.run)
             on_call = follower.note_call
         log.info("following the cluster at %s", credentials.server)
-        await supervise(listening(engine, addresses, client.requests, on_call), jobs)
+        await supervise(listening(engine, addresses, client.requests, on_call, reloads), jobs)
 
 
 async def supervise(ports: AbstractAsyncContextManager[Addresses], jobs: Sequence[Job]) -> None:

@@ -1,6 +1,8 @@
 """eqclass serve"""
 
 import logging
+import signal
+from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -31,7 +33,10 @@ def serve(
         list[Path] | None,
         typer.Option(metavar="FILE...", help="Serve the output of `kubectl get -o json|yaml` instead."),
     ] = None,
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="Scoring and cache settings.")] = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Rules and settings. Reloaded on change and on SIGHUP."),
+    ] = None,
     listen: Annotated[
         str, typer.Option(metavar="HOST:PORT", help="For the scheduler, probes and metrics.")
     ] = "127.0.0.1:8888",
@@ -57,6 +62,7 @@ def serve(
     ] = LogLevel.INFO,
 ) -> None:
     """Run the extender."""
+    _survive_sighup()
     if snapshot and (kubeconfig or lease):
         raise BadInput(f"--snapshot cannot be combined with {'--kubeconfig' if kubeconfig else '--lease'}")
     if not 0 <= audit <= 1:
@@ -67,7 +73,7 @@ def serve(
     _start_logging(log_level)
 
     from extender.cli import running
-    from extender.cli.config_file import read_config
+    from extender.cli.config_file import ConfigFile
     from extender.kube.snapshot import read_snapshot
     from extender.model.config import DEFAULT_CONFIG
     from extender.scheduling.settings import Settings
@@ -75,17 +81,26 @@ def serve(
     from extender.server.listeners import Addresses
 
     addresses = Addresses(*map(Address.parse, (listen, admin, grpc)))
+    source = ConfigFile.read(config) if config else None
     settings = Settings(
-        config=read_config(config) if config else DEFAULT_CONFIG,
+        config=source.parse() if source else DEFAULT_CONFIG,
         scheduler_names=tuple(scheduler_name or [DEFAULT_SCHEDULER]),
         audit_fraction=audit,
         preempt=preempt,
         scheduler_binds=not snapshot,
     )
     if snapshot:
-        running.until_signalled(running.serve_snapshot(read_snapshot(snapshot), settings, addresses))
+        work = running.serve_snapshot(read_snapshot(snapshot), settings, addresses, source)
     else:
-        running.until_signalled(running.serve_cluster(kubeconfig, lease_name, settings, addresses))
+        work = running.serve_cluster(kubeconfig, lease_name, settings, addresses, source)
+    # The engine builds the rules, and so finds their errors.
+    with source.locating_errors() if source else nullcontext():
+        running.until_signalled(work)
+
+
+def _survive_sighup() -> None:
+    """Not SIG_IGN, which exec plugins would inherit. A change signalled this early is found by polling."""
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 def _split_lease(text: str) -> tuple[str, str]:

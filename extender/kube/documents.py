@@ -1,13 +1,20 @@
 """Reads the YAML and JSON files that users give us."""
 
 import json
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from extender.model.errors import BadInput
+
+
+class BadYaml(BadInput):
+    def __init__(self, path: Path, mark: Any, problem: str | None) -> None:
+        self.line: int | None = mark.line + 1 if mark else None
+        super().__init__(f"{path}, line {self.line}: {problem}" if mark else f"{path}: {problem}")
 
 
 class _Loader(yaml.CSafeLoader):
@@ -43,7 +50,32 @@ def parse_yaml(text: str, path: Path) -> list[Any]:
     try:
         return [document for document in yaml.load_all(text, _Loader) if document is not None]
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise BadInput(f"{path}{line}: {error.problem}") from None
+        raise BadYaml(path, error.problem_mark, error.problem) from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise BadInput(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def refuse_tags(text: str, path: Path) -> None:
+    """Refuses unknown tags. `parse_yaml` drops a lone `!` in silence, which would invert a CEL rule."""
+    with suppress(yaml.YAMLError):  # For `parse_yaml` to report.
+        for event in yaml.parse(text, _Loader):
+            tag = getattr(event, "tag", None)
+            if tag is not None and tag not in _Loader.yaml_constructors:
+                raise BadYaml(path, event.start_mark, "YAML reads a leading `!` as a tag, so quote the value")
+
+
+def line_of(text: str, place: Sequence[str | int]) -> int:
+    """In valid YAML of one document. If `place` is absent, the line of the nearest thing around it."""
+    node = next(each for each in yaml.compose_all(text, _Loader) if not each.tag.endswith(":null"))
+    mark = node.start_mark
+    for step in place:
+        steps: dict[str | int, tuple[yaml.Node, yaml.Node]] = {}
+        if isinstance(node, yaml.MappingNode):
+            steps = {key.value: (key, value) for key, value in node.value}
+        elif isinstance(node, yaml.SequenceNode):
+            steps = {index: (item, item) for index, item in enumerate(node.value)}
+        if step not in steps:
+            break
+        start, node = steps[step]
+        mark = start.start_mark
+    return int(mark.line) + 1

@@ -13,7 +13,7 @@ from extender.scheduling.engine import Engine
 from extender.server.address import Address
 from extender.server.admin_app import admin_app
 from extender.server.grpc_service import grpc_server
-from extender.server.metrics import Metrics
+from extender.server.metrics import Metrics, Reloads
 from extender.server.scheduler_app import scheduler_app
 
 # The scheduler drops an idle connection after 90 s. If we closed first, a POST could be lost in between.
@@ -38,9 +38,10 @@ async def listening(
     wanted: Addresses,
     api_requests: Mapping[tuple[str, int], int] | None = None,
     on_call: Callable[[], None] | None = None,
+    reloads: Reloads | None = None,
 ) -> AsyncIterator[Addresses]:
     """Yields the addresses in use, which differ from those wanted where a port is 0."""
-    metrics = Metrics(engine, {} if api_requests is None else api_requests)
+    metrics = Metrics(engine, {} if api_requests is None else api_requests, reloads or Reloads())
     async with AsyncExitStack() as stack:
         yield Addresses(
             await _serve_http(stack, scheduler_app(engine, metrics, on_call), wanted.listen, "--listen"),

@@ -1,6 +1,7 @@
 """Prometheus metrics. Counts are read when scraped, so the hot path pays only for its latency."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -45,8 +46,16 @@ RULE_COUNTERS = {
 LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10)
 
 
+@dataclass(slots=True)
+class Reloads:
+    ok: int = 0
+    error: int = 0
+    last_worked: bool = True
+
+
 class Metrics(Collector):
-    def __init__(self, engine: Engine, api_requests: Mapping[tuple[str, int], int]) -> None:
+    def __init__(self, engine: Engine, api_requests: Mapping[tuple[str, int], int], reloads: Reloads) -> None:
+        self._reloads = reloads
         self._engine = engine
         self._api_requests = api_requests
         self._registry = CollectorRegistry()
@@ -82,3 +91,12 @@ class Metrics(Collector):
         for (method, code), count in sorted(self._api_requests.items()):
             requests.add_metric([method, str(code)], count)
         yield requests
+        reloads = CounterMetricFamily("eqclass_config_reloads", "Reloads of the config.", labels=["result"])
+        reloads.add_metric(["ok"], self._reloads.ok)
+        reloads.add_metric(["error"], self._reloads.error)
+        yield reloads
+        yield GaugeMetricFamily(
+            "eqclass_config_last_reload_successful",
+            "0 while the config file is refused and an older one is in force.",
+            self._reloads.last_worked,
+        )

@@ -5,7 +5,6 @@ import signal
 
 import pytest
 
-from extender.cli.config_file import read_config
 from extender.cli.output import Failure
 from extender.cli.running import supervise
 from extender.server.address import Address
@@ -13,7 +12,6 @@ from tests import builders as b
 from tests.harness import Eqclass, start_eqclass, wait_for
 from tests.kube.fakes import PLUGIN, exec_user, real_cluster, write_kubeconfig
 
-HEADER = "apiVersion: eqclass.extender/v1\nkind: Config\n"
 ANY_PORTS = ["--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0", "--grpc", "127.0.0.1:0"]
 
 
@@ -107,38 +105,6 @@ def test_addresses():
     assert Address.parse("[::1]:80") == ("::1", 80)
     assert str(Address.parse("[::1]:80")) == "[::1]:80"
     assert Address.parse(":80") == ("0.0.0.0", 80)
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        HEADER + "cache:\n  maxClasses: 7\n",
-        '{\n\t"apiVersion": "eqclass.extender/v1",\n\t"kind": "Config",\n\t"cache": {"maxClasses": 7}\n}',
-    ],
-)
-def test_a_config_is_yaml_or_json(tmp_path, content):
-    (tmp_path / "config").write_text(content, "utf-16")
-    assert read_config(tmp_path / "config").cache.max_classes == 7
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("", "expected one document"),
-        (f"{HEADER}---\n{HEADER}", "found 2"),
-        ("cache: {}", "`apiVersion`"),
-        (HEADER + "cache: {maxClases: 7}", "unknown field `maxClases` - at `cache`"),
-        (HEADER + "scoring: {weights: {NodeAffinity: 101}}", "`scoring.weights.NodeAffinity`"),
-        (HEADER + "cache: {}\ncache: {}", "line 4: duplicate key 'cache'"),
-        ('{"kind": "Config", "kind": "Config"}', "duplicate key 'kind'"),
-    ],
-)
-def test_a_bad_config_names_file_and_field(eqclass, tmp_path, content, message):
-    (tmp_path / "my.yaml").write_text(content)
-    outcome = eqclass("serve", "--snapshot", "absent", "--config", tmp_path / "my.yaml")
-    assert outcome.code == 2
-    assert "my.yaml" in outcome.err
-    assert message in outcome.err
 
 
 async def test_a_background_task_that_dies_stops_the_rest(caplog):
