@@ -36,7 +36,7 @@ from extender.scheduling.waking import Waker
 from extender.scheduling.writer import Writer
 
 MAX_PRIORITY = 10
-# Timers take at most a twentieth of the time, but run at least once a second.
+# Timers take a twentieth of the time, or half while they have pods to nominate, and run every second.
 _SHORTEST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 1.0
 _PAUSE_PER_BUSY_SECOND = 20
@@ -124,9 +124,10 @@ class Engine:
         try:
             while True:
                 started = time.monotonic()
-                self.run_timers()
-                pause = (time.monotonic() - started) * _PAUSE_PER_BUSY_SECOND
-                await asyncio.sleep(min(_LONGEST_PAUSE_SECONDS, max(_SHORTEST_PAUSE_SECONDS, pause)))
+                work_left = self.run_timers()
+                busy = time.monotonic() - started
+                pause = max(_SHORTEST_PAUSE_SECONDS, busy * _PAUSE_PER_BUSY_SECOND)
+                await asyncio.sleep(busy if work_left else min(_LONGEST_PAUSE_SECONDS, pause))
         finally:
             self._context.tasks.cancel()
             for rule in self._context.book.rules.values():
@@ -145,13 +146,14 @@ class Engine:
     def rule_totals(self) -> dict[str, RuleTotals]:
         return {name: rule.totals for name, rule in self._context.book.rules.items()}
 
-    def run_timers(self) -> None:
-        self._waker.run_round()
-        self._foresight.run_round()
+    def run_timers(self) -> bool:
+        """Returns whether there are more pods to nominate than one round takes."""
+        work_left = self._waker.run_round() | self._foresight.run_round()
         if (now := self._context.clock()) >= self._sweep_at:
             self._sweep_at = now + _SWEEP_SECONDS
             self._assumptions.check_overdue()
             self._context.opt_outs.forget_unused()
+        return work_left
 
     async def filter(self, pod: Pod, offered: Sequence[str]) -> FilterResult:
         return await self._placement.answer(pod, offered, placing=False)

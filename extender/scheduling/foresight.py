@@ -11,7 +11,7 @@ from extender.scheduling.pending import Pending
 from extender.scheduling.steering import SMALLEST_WINDOW, Steering
 
 # Per round, so that the verbs are served in between.
-_MAX_CONSIDERED = 100
+_MAX_CONSIDERED = 50
 
 
 class Foresight:
@@ -28,12 +28,16 @@ class Foresight:
         if settings.config.steering.nominate_ahead and settings.scheduler_binds and foreseeable:
             self._arrivals.append(state)
 
-    def run_round(self) -> None:
-        for _ in range(min(len(self._arrivals), _MAX_CONSIDERED) if self._context.synced else 0):
+    def run_round(self) -> bool:
+        """Returns whether it stopped with work left."""
+        if not self._context.synced:
+            return False
+        for _ in range(min(len(self._arrivals), _MAX_CONSIDERED)):
             state = self._arrivals.popleft()
             tried = state.assumption or state.search or state.passed or state.nominated
             if self._pods.is_current(state) and self._pods.is_ours(state.pod) and not tried:
                 self._consider(state)
+        return bool(self._arrivals)
 
     def _consider(self, state: Pending) -> None:
         context, pod = self._context, state.pod

@@ -15,7 +15,7 @@ from extender.scheduling.steering import MAX_STRIKES, Steering
 # Binds that were in flight while we listed land within this time.
 ADOPTION_DELAY_SECONDS = 0.5
 # Per round, so that the verbs are served in between.
-_MAX_WOKEN = 100
+_MAX_WOKEN = 50
 _ASK_AGAIN_SECONDS = 1.0
 
 _FeasibleByClass = dict[tuple[str, int, bool], Mask | None]
@@ -27,6 +27,7 @@ class Waker:
         self._pods = context.pods
         self._steering = steering
         self._adopt_at: float | None = None
+        self._scheduler_names = len(self._pods.scheduler_names)
         self._seen: tuple[int, int, int] | None = None
         self._asking: set[RuleResult] = set()
 
@@ -36,10 +37,14 @@ class Waker:
     def look_again(self) -> None:
         self._seen = None
 
-    def run_round(self) -> None:
+    def run_round(self) -> bool:
+        """Returns whether it stopped with work left."""
         context = self._context
         if not context.synced or not self._pods.leading:
-            return
+            return False
+        if self._scheduler_names != len(self._pods.scheduler_names):
+            self._scheduler_names = len(self._pods.scheduler_names)
+            self.adopt_soon()
         if (
             self._adopt_at is not None
             and context.clock() >= self._adopt_at
@@ -52,6 +57,8 @@ class Waker:
         if context.settings.scheduler_binds and self._seen != self._progress():
             finished = self._wake_placeable()
             self._seen = self._progress() if finished else None
+            return not finished
+        return False
 
     def _progress(self) -> tuple[int, int, int]:
         context = self._context

@@ -5,6 +5,7 @@ import json
 import msgspec
 import pytest
 import yaml
+from msgspec.structs import replace
 
 from extender.kube.memory import MemoryCluster
 from extender.kube.snapshot import read_snapshot
@@ -55,6 +56,11 @@ def test_what_kubectl_writes_is_read(cluster, read):
     dumps = [cluster.kubectl("get", "nodes,pods,ns,sc,deploy", "-A", "-o", form) for form in ("json", "yaml")]
     from_json, from_yaml = map(read, dumps)
 
+    for snapshot in (from_json, from_yaml):
+        # The JSON that is kept for delegates differs in layout only.
+        for key, obj in snapshot.objects.items():
+            if hasattr(obj, "raw"):
+                snapshot.objects[key] = replace(obj, raw=json.loads(obj.raw))
     assert from_json == from_yaml
     assert {kind for _, kind, _, _ in from_json.objects} == {"Node", "Pod", "Namespace", "StorageClass"}
     assert ("apps", "Deployment", "default", "web") in from_json.metadata

@@ -190,3 +190,11 @@ async def test_only_a_foreseeable_miss_is_nominated_ahead(pod, enabled, expected
     world = cluster(config=msgspec.structs.replace(DEFAULT_CONFIG, steering=SteeringConfig(enabled)))
     world.put(b.pod("web", node="rare0", labels=WEB), pod)
     assert await world.advance() == expected
+
+
+async def test_a_scheduler_name_first_seen_in_a_call_has_its_refused_pods_adopted():
+    world = cluster()
+    world.put(picky(schedulerName="other"))
+    assert await world.advance(1) == []
+    await world.filter(b.pod("caller", schedulerName="other"), WINDOW)
+    assert await world.advance() + await world.advance(1) == [("nominate", "p", "rare0")]
