@@ -29,6 +29,12 @@ class RuleVerdicts:
     def so_far(self) -> "RuleVerdicts":
         return RuleVerdicts(self.results, [result.rule.name for result in self.results])
 
+    def once_assumed(self) -> "RuleVerdicts":
+        """Those that can still judge a pod that holds its room."""
+        return RuleVerdicts(
+            [each for each in self.results if not each.rule.counts_assumed_pods], self._waived
+        )
+
     def narrow(self, rows: Rows, fitting: Mask) -> Mask:
         """`fitting`, without the rows that a rule refuses."""
         for result in self.results:

@@ -29,6 +29,8 @@ class RuleTotals:
 
 class Rule(ABC):
     depends_on_pods = False
+    counts_assumed_pods = False
+    """Whether a pod that is assumed on a node would count against itself there."""
     errors_may_pass = False
     """Whether a node that could not be checked is worth asking about again."""
 

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 GROUP = "eqclass.predicates"
 _UNREADABLE_POD = "<the plugin failed on this pod>"
+_ABOVE_EVERY_PRIORITY = 2**31
 
 
 def load_plugin(name: str) -> type[Predicate[Any]]:
@@ -51,7 +52,7 @@ class PluginRule(Rule):
             self._plugin.configure(config.settings)
         except Exception as error:
             raise BadInput(f"the plugin refuses its settings: {error}") from None
-        self.depends_on_pods = self._plugin.depends_on_pods
+        self.depends_on_pods = self.counts_assumed_pods = self._plugin.depends_on_pods
         self._worker = Worker(config.name)
         self._warned = False
 
@@ -77,6 +78,9 @@ class PluginRule(Rule):
     async def ask(self, fragment: Hashable, pod: Pod, rows: Rows, cluster: Cluster) -> Sequence[str]:
         if fragment == _UNREADABLE_POD:
             return [NOT_CHECKED] * len(rows)
+        if self.depends_on_pods:
+            # Hides reservations: they differ by the asking pod's priority, and outdate no answer.
+            cluster.ledger.view_as(_ABOVE_EVERY_PRIORITY)
         try:
             return await self._ask(self._plugin(fragment, cluster), rows)
         except Exception as error:

@@ -87,7 +87,7 @@ class Binder:
         # Only the user's rules are checked again: a disk may already have been made for that node.
         if assumption is not None and assumption.node == node and _is_unchanged(assumption.checked_as, pod):
             rules = inquiry.rules(context.book.key_of(pod)) if context.book.rules else NO_RULES
-            for reason, _ in rules.refusals(rows):
+            for reason, _ in rules.once_assumed().refusals(rows):
                 self._assumptions.release(state)
                 raise Unavailable(f"the pod no longer fits {node!r}: {reason}")
             return assumption
