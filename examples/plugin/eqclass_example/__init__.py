@@ -1,0 +1,1 @@
+"""One eqclass plugin of each form."""
