@@ -1,0 +1,1 @@
+"""An inventory service that is a delegate, and tells eqclass when it changes."""
