@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: setup test lint demo conformance bench bench-short quality microbench protos lock
+.PHONY: setup test lint demo conformance bench bench-short bench-delegate quality microbench protos lock
 
 # Leaves the command at .venv/bin/eqclass.
 setup: $(INSTALLED)
@@ -39,6 +39,9 @@ bench: setup
 bench-short: setup
 	$(BIN)/python -m bench.cluster --sizes 2000x4000 --setups stock place --repeats 1 --pods 300 \
 		--workloads plain anti-affinity spread mix --out .benchmarks/short.json $(BENCH_FLAGS)
+
+bench-delegate: setup
+	$(BIN)/python -m bench.delegate $(BENCH_FLAGS)
 
 quality: setup
 	$(BIN)/python -m bench.quality

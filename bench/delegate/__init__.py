@@ -1,0 +1,1 @@
+"""A slow extender, wired directly to the scheduler and behind eqclass."""
