@@ -76,6 +76,10 @@ class Preemption:
         search = self._pods.search_of(state)
         window_missed = search.window_missed_as == pod.metadata.resource_version
         search.window_missed_as = None
+        if search.refused and steering.just_preempted(search):
+            # Any event retries a pod that we refused, so this attempt may have overtaken the deletions.
+            steering.back_off(state, exhausted=False)
+            return True
         rows = steering.candidates(search, feasible)
         if not len(rows):
             return False

@@ -114,11 +114,14 @@ class Steering:
             delay = search.backoff = _doubled(search.backoff, _MAX_BACKOFF_SECONDS)
         search.retry_at, search.exhausted = self._context.clock() + delay, exhausted
 
+    def just_preempted(self, search: Search) -> bool:
+        return self._context.clock() - search.preempted_at < _PREEMPTION_LAG_SECONDS
+
     def awaits_victims(self, state: Pending) -> bool:
         """Whether the scheduler has preempted for this pod, and the victims have yet to leave."""
         if not state.nominated:
             return False
-        if state.search and self._context.clock() - state.search.preempted_at < _PREEMPTION_LAG_SECONDS:
+        if state.search and self.just_preempted(state.search):
             return True
         priority = state.pod.spec.priority
         return any(

@@ -90,3 +90,13 @@ def test_in_assist_mode_a_burst_preempts_for_the_pods_that_find_no_room(rig):
     rig.bound(8, "app=urgent")
     # How many fillers go is not ours to say: in a burst the stock scheduler too may evict one too many.
     assert rig.counted("preemptionVetoes") == 0
+
+
+def test_a_retry_that_overtakes_its_victims_deletion_starts_no_second_preemption(rig):
+    """Any event retries a pod that we refused, even the one that marks its victim as about to go."""
+    fillers = [running(f"filler-{index}", f"n{index}", app="filler", cpu="8") for index in range(60)]
+    rig.start([*nodes(61), *fillers, *blockers([60], priority=2 * HIGH)])
+
+    for each in replicas("urgent", 15, cpu="8", priority=HIGH, anti_affinity=AVOID_BLOCKERS):
+        rig.place(each)
+        assert len(rig.staying("app=filler")) + len(rig.staying("app=urgent")) == 60

@@ -38,10 +38,12 @@ def test_place_mode_steers_to_one_node_in_1000(rig):
 
 
 def test_steered_pods_evict_nobody_but_a_pod_that_needs_room_does(rig):
-    # The scheduler would gladly preempt on the 100 full nodes. Of the others, ten have no blocker.
-    free = range(100, 400, 30)
-    fillers = [running(f"filler-{index}", f"n{index}", app="filler", cpu="8") for index in range(100)]
-    rig.start([*nodes(400), *fillers, *blockers(set(range(100, 400)) - set(free), priority=2 * HIGH)])
+    # Every window spans full nodes, where the scheduler would gladly preempt. Most lack the ten free ones.
+    full = range(0, 400, 4)
+    others = [index for index in range(400) if index not in full]
+    blocked, free = others[:-10], others[-10:]
+    fillers = [running(f"filler-{index}", f"n{index}", app="filler", cpu="8") for index in full]
+    rig.start([*nodes(400), *fillers, *blockers(blocked, priority=2 * HIGH)])
     before = rig.staying()
 
     rig.api.create_many(replicas("urgent", 10, cpu="8", priority=HIGH, anti_affinity=AVOID_BLOCKERS))
