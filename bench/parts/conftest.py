@@ -1,17 +1,12 @@
 import asyncio
 import gc
 from collections.abc import Iterator
-from itertools import chain
 
 import pytest
-from msgspec import Raw
 
-from bench.parts import objects
 from bench.parts.objects import Size
-from extender.kube.memory import MemoryCluster
-from extender.kube.snapshot import Snapshot
+from bench.parts.scheduler import load_engine
 from extender.scheduling.engine import Engine
-from extender.scheduling.settings import Settings
 
 SIZES = [Size(5_000, 15_000), Size(5_000, 150_000), Size(50_000, 150_000)]
 
@@ -30,13 +25,7 @@ def runner() -> Iterator[asyncio.Runner]:
 
 @pytest.fixture(scope="session")
 def engine(size: Size) -> Iterator[Engine]:
-    snapshot = Snapshot()
-    for data in chain(objects.nodes(size), objects.running_pods(size)):
-        snapshot.add(Raw(data), "generated")
-    cluster = MemoryCluster(snapshot)
-    # The clock stands still, so that no owner is due to be read again in the middle of a measurement.
-    engine = Engine(cluster, Settings(scheduler_binds=False), clock=lambda: 0.0)
-    cluster.feed(engine)
+    engine = load_engine(size)
     gc.freeze()
     yield engine
     gc.unfreeze()

@@ -1,10 +1,9 @@
 """From request body to response body, with no socket."""
 
 import asyncio
-import json
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from itertools import count, islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pytest
@@ -12,27 +11,15 @@ from pytest_benchmark.fixture import BenchmarkFixture
 
 from bench.parts import objects
 from bench.parts.objects import SHAPES, Size
+from bench.parts.scheduler import Scheduler, finish
 from extender.cache.identity import class_key
 from extender.model.kinds import POD
 from extender.scheduling.answers import Selection
 from extender.scheduling.engine import Engine
 from extender.scheduling.opt_out import ANNOTATION
-from extender.server.verbs import handle_filter, handle_place
+from extender.server.verbs import handle_filter
 
-T = TypeVar("T")
-
-WINDOW = 100
 ROUNDS = 2000
-
-
-def finish(call: Coroutine[Any, Any, T]) -> T:
-    """These calls never wait, so timing them needs no event loop."""
-    try:
-        call.send(None)
-    except StopIteration as done:
-        result: T = done.value
-        return result
-    raise AssertionError("the call waited")
 
 
 def measure(
@@ -40,41 +27,6 @@ def measure(
 ) -> None:
     benchmark.pedantic(timed, setup=lambda: ((prepare(),), {}), rounds=rounds, warmup_rounds=5)
     benchmark.extra_info["p99"] = float(np.percentile(benchmark.stats.stats.data, 99))
-
-
-class Scheduler:
-    """Offers a moving window, and reports each placed pod as bound before it sends the next."""
-
-    def __init__(self, engine: Engine, size: Size, runner: asyncio.Runner) -> None:
-        self._engine, self._size, self._runner = engine, size, runner
-        self._serial = count()
-        self._pod = self._answer = b""
-        self.placed: list[bytes] = []
-
-    def request(self, template: bytes) -> bytes:
-        self._confirm()
-        number = next(self._serial)
-        self._pod = template.replace(b"POD", b"new-%d-%d" % (id(self), number))
-        if number == 0:
-            # Reads the owner, as the watch would have made us do.
-            self._runner.run(self._engine.classify(POD.decode(self._pod)))
-        names = [objects.node_name((number * WINDOW + n) % self._size.nodes) for n in range(WINDOW)]
-        return b'{"Pod":%s,"Nodes":null,"NodeNames":%s}' % (self._pod, json.dumps(names).encode())
-
-    def place(self, body: bytes) -> None:
-        self._answer = finish(handle_place(self._engine, body))
-
-    def clean_up(self) -> None:
-        self._confirm()
-        for pod in self.placed:
-            self._engine.remove(POD.decode(pod))
-
-    def _confirm(self) -> None:
-        if self._answer:
-            (node,) = json.loads(self._answer)["NodeNames"]
-            self.placed.append(self._pod.replace(b'"spec":{', b'"spec":{"nodeName":"%s",' % node.encode(), 1))
-            self._engine.put(POD.decode(self.placed[-1]))
-            self._answer = b""
 
 
 @pytest.fixture
