@@ -58,7 +58,7 @@ class Placement:
         if placing and self._assumptions.is_full(pod.uid):
             await self._assumptions.wait_for_room(pod.uid)
         inquiry = Inquiry(context, pod, bypass=bypass, count=True)
-        if context.book.rules:
+        if context.settings.audit_fraction and context.book.rules:
             await inquiry.audit(self._nodes.rows(offered))
         result, call = await inquiry.decide(lambda: self._attempt(inquiry, offered, placing))
         if call.eviction_helps and context.settings.preempt:
