@@ -96,7 +96,10 @@ class World:
         context, pod = self.context, decode(pod)
         context.ledger.view_as(pod.spec.priority)
         parts = context.scores.parts(pod, context.nodes.rows(names), bypass=fresh)
-        return {scorer: dict(zip(names, scores.tolist(), strict=True)) for scorer, _, scores in parts}
+        return {
+            scorer: dict(zip(names, np.broadcast_to(scores, len(names)).tolist(), strict=True))
+            for scorer, _, scores in parts
+        }
 
     def class_id(self, pod):
         return self.context.book.key_of(decode(pod)).id

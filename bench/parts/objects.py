@@ -8,8 +8,8 @@ from tests import builders as b
 
 REPLICAS = 100
 ZONES = 3
-# The shapes of the pods that are placed. Each of the seven scorers has something to say about them.
-SHAPES = ("plain", "anti-affinity", "spread")
+# The shapes of the pods that are placed. All but the first have preferences that engage every scorer.
+SHAPES = ("plain", "preferences", "anti-affinity", "spread")
 
 
 class Size(NamedTuple):
@@ -62,14 +62,10 @@ def new_pod(shape: str, app: str, **options: Any) -> bytes:
     rules = {"anti-affinity": {"anti_affinity": [b.pod_term(own)]}, "spread": {"spread": [b.spread(own)]}}
     if shape == "spread":
         rules[shape]["spread"].append(b.spread(own, b.HOSTNAME, hard=False))
-    return _template(
-        app,
-        labels=own,
-        preferred_nodes=[(10, b.node_term(b.expression("pool", "In", "pool-1")))],
-        preferred_anti_affinity=[(10, b.pod_term(own, b.ZONE))],
-        **rules.get(shape, {}),
-        **options,
-    ).replace(b"VERSION", b"1")
+    if shape != "plain":
+        options["preferred_nodes"] = [(10, b.node_term(b.expression("pool", "In", "pool-1")))]
+        options["preferred_anti_affinity"] = [(10, b.pod_term(own, b.ZONE))]
+    return _template(app, labels=own, **rules.get(shape, {}), **options).replace(b"VERSION", b"1")
 
 
 def _template(app: str, **options: Any) -> bytes:

@@ -22,7 +22,7 @@ RULE = CelConfig("pool", 'node.labels["pool"] != pod.annotations["avoid"]', PodI
 def test_place_with_a_cel_rule(benchmark: BenchmarkFixture, runner: asyncio.Runner) -> None:
     engine = load_engine(SIZE, msgspec.structs.replace(DEFAULT_CONFIG, rules=(RULE,)))
     ruled, bare = Scheduler(engine, SIZE, runner), Scheduler(load_engine(SIZE), SIZE, runner)
-    template = objects.new_pod("plain", "web", annotations={"avoid": "pool-3"})
+    template = objects.new_pod("preferences", "web", annotations={"avoid": "pool-3"})
     for _ in range(SIZE.nodes // WINDOW):
         runner.run(handle_filter(engine, ruled.request(template)))
     without = []

@@ -32,6 +32,8 @@ class Result:
             self._stale = None
         if changed is None:
             self.codes = predicate.evaluate(EVERY_ROW)
+        elif len(changed) == 1:
+            self.codes[changed[0]] = predicate.evaluate_row(changed[0])
         elif changed:
             rows = np.array(changed, np.intp)
             self.codes[rows] = predicate.evaluate(rows)

@@ -39,7 +39,7 @@ class RuleVerdicts:
         """`fitting`, without the rows that a rule refuses."""
         for result in self.results:
             codes = result.codes[rows]
-            if not codes.all() and result.rule.name not in self._waived:
+            if np.count_nonzero(codes) < len(codes) and result.rule.name not in self._waived:
                 unknown = fitting & (codes == UNKNOWN)
                 if unknown.any():
                     raise Unanswered(result, rows[unknown])

@@ -1,6 +1,6 @@
 """Scores, from scorers that are kept and shared by fragment."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from extender.cluster.cluster import Cluster
 from extender.model.config import ScoringConfig
 from extender.model.pod import Pod
 from extender.scoring import weighted_scorers
-from extender.scoring.base import MAX_SCORE, Scorer
+from extender.scoring.base import MAX_SCORE, Scorer, Scores
 
 
 class ScoreCache:
@@ -21,19 +21,29 @@ class ScoreCache:
         self._scorers = SegmentedLru[tuple[type, Hashable], Scorer[Any]](capacity)
         self.highest_total = MAX_SCORE * sum(self._weights.values())
 
-    def parts(self, pod: Pod, rows: Rows, *, bypass: bool) -> Iterator[tuple[str, int, Integers]]:
+    def parts(self, pod: Pod, rows: Rows, *, bypass: bool) -> list[tuple[str, int, Scores]]:
         """Name, weight and scores of each scorer that has something to say."""
-        for kind, weight in self._weights.items():
-            fragment = kind.fragment_of(pod, self._cluster)
-            if fragment is not None:
-                scorer = kind(fragment, self._cluster) if bypass else self._scorer(kind, fragment)
-                yield kind.name, weight, scorer.score(rows)
+        cluster = self._cluster
+        return [
+            (
+                kind.name,
+                weight,
+                (kind(fragment, cluster) if bypass else self._scorer(kind, fragment)).score(rows),
+            )
+            for kind, weight in self._weights.items()
+            if (fragment := kind.fragment_of(pod, cluster)) is not None
+        ]
 
     def totals(self, pod: Pod, rows: Rows, *, bypass: bool) -> Integers:
-        total = np.zeros(len(rows), np.int64)
+        common, weights, vectors = 0, [], []
         for _, weight, scores in self.parts(pod, rows, bypass=bypass):
-            total += scores if weight == 1 else scores * weight
-        return total
+            if isinstance(scores, int):
+                common += weight * scores
+            else:
+                weights.append(weight)
+                vectors.append(scores)
+        totals: Integers = np.dot(weights, vectors) if vectors else np.zeros(len(rows), np.int64)
+        return totals + common
 
     def clear(self) -> None:
         self._scorers.clear()

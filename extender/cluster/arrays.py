@@ -19,3 +19,12 @@ def widened(array: NDArray[_Scalar], size: int) -> NDArray[_Scalar]:
     wider = np.zeros_like(array, shape=size)
     wider[: len(array)] = array
     return wider
+
+
+# On a hundred elements these take a fifth of the time of `max` and `min`.
+def highest(values: Integers) -> int:
+    return values.item(values.argmax())
+
+
+def lowest(values: Integers) -> int:
+    return values.item(values.argmin())

@@ -74,6 +74,11 @@ class AmountColumns:
         entry = self._columns.get(name)
         return self._zeros if entry is None else entry[0]
 
+    def count(self, name: str) -> int:
+        """How many rows have some of it."""
+        entry = self._columns.get(name)
+        return 0 if entry is None else len(entry[1])
+
     def add(self, row: int, amounts: Iterable[tuple[str, int]], sign: int) -> None:
         for name, amount in amounts:
             if not amount:

@@ -39,7 +39,7 @@ class DomainCounts:
         moved = set()
         for row, reserved, sign in pod_changes:
             if self._counted[row]:
-                domain = int(self.domain_of[row])
+                domain = self.domain_of.item(row)
                 moved.add(domain)
                 self.held[domain] += sign
                 if not reserved:
@@ -57,9 +57,11 @@ class DomainCounts:
         if self._eligible is not None:
             self._counted &= self._eligible()
         self.placed = self._sum(self.tally.placed)
-        self.held = self.placed.copy() if self.tally.held == self.tally.placed else self._sum(self.tally.held)
+        self.held = self.placed.copy() if not self.tally.reserved else self._sum(self.tally.held)
 
     def _sum(self, per_row: dict[int, int]) -> Integers:
+        if not per_row:
+            return np.zeros(len(self._column.values), np.int64)
         rows = np.fromiter(per_row, np.intp, len(per_row))
         counts = np.fromiter(per_row.values(), np.int64, len(per_row)) * self._counted[rows]
         return np.bincount(self.domain_of[rows], counts, len(self._column.values)).astype(np.int64)

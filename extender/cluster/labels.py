@@ -36,6 +36,9 @@ class NodeLabels:
                 self._columns[key].put(row, labels.get(key))
         return True
 
+    def count(self, key: str) -> int:
+        return self._nodes_with.get(key, 0)
+
     def column(self, key: str) -> InternedColumn[str]:
         column = self._columns.get(key)
         if column is None:

@@ -52,6 +52,9 @@ class NodeTable:
     def __contains__(self, name: str) -> bool:
         return name in self.uids
 
+    def has_everywhere(self, label: str) -> bool:
+        return self.labels.count(label) == len(self.uids)
+
     def row(self, name: str) -> int:
         return self._rows.get(name, NO_ROW)
 

@@ -23,9 +23,11 @@ class Tally:
         for cohort in cohorts():
             _merge(self.placed, cohort.placed)
             _merge(self.held, cohort.held)
+        self.reserved = sum(self.held.values()) - sum(self.placed.values())
 
     def record(self, row: int, reserved: bool, sign: int) -> None:
         count_pod(self, row, reserved, sign)
+        self.reserved += reserved * sign
         self.changes.append((row, reserved, sign))
 
 

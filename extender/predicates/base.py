@@ -50,6 +50,10 @@ class Predicate(ABC, Generic[F]):
     @abstractmethod
     def evaluate(self, rows: Where) -> Codes: ...
 
+    def evaluate_row(self, row: int) -> int:
+        """What a bind costs the next pod. Worth overriding where plain Python beats numpy's overhead."""
+        return int(self.evaluate(np.array([row]))[0])
+
     def catch_up(self) -> list[int] | None:
         """The rows whose answer may have changed since the last call, or None for all of them."""
         return self._changes.drain()

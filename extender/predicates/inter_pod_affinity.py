@@ -78,7 +78,7 @@ class InterPodAffinity(Predicate[Rules]):
         return rows if before == self._first else None
 
     def evaluate(self, rows: Where) -> Codes:
-        codes = np.zeros_like(self.nodes.alive[rows], np.uint8)
+        codes = np.zeros(len(self.nodes.alive[rows]), np.uint8)
         for counts, code in self._away:
             codes[counts.held[counts.domain_of[rows]] > 0] = code
         # Affinity must hold both with and without the reserved pods, which may never arrive.

@@ -39,6 +39,13 @@ class NodeResourcesFit(Predicate[Requests]):
             codes |= shortage
         return codes
 
+    def evaluate_row(self, row: int) -> int:
+        allocatable, used, code = self.nodes.allocatable, self.nodes.used, 0
+        for index, (name, amount) in enumerate(self._requests):
+            if allocatable[name].item(row) - used[name].item(row) < amount:
+                code |= 1 << min(index, _LAST_BIT)
+        return code
+
     def reasons(self, code: int) -> tuple[str, ...]:
         return tuple(
             "Too many pods" if name == "pods" else f"Insufficient {name}"

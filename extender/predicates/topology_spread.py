@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from extender.cluster.arrays import Mask, Rows, Where
+from extender.cluster.arrays import Mask, Rows, Where, lowest
 from extender.cluster.cluster import Cluster
 from extender.cluster.columns import ABSENT
 from extender.cluster.domains import DomainCounts
@@ -53,7 +53,7 @@ class _Constraint:
         if len(self._domains) < max(1, self._spread.min_domains):
             return slack, slack
         placed, held = self.counts.placed[self._domains], self.counts.held[self._domains]
-        return slack + int(placed.min()), slack + int(held.min())
+        return slack + lowest(placed), slack + lowest(held)
 
 
 class PodTopologySpread(Predicate[tuple[Spread, ...]]):

@@ -4,12 +4,10 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from extender.cache.classes import ClassCache
 from extender.cache.rule_book import RuleBook
 from extender.cache.scores import ScoreCache
-from extender.cluster.arrays import Rows
+from extender.cluster.arrays import Rows, highest
 from extender.cluster.cluster import Cluster
 from extender.model.config import Config
 from extender.model.pod import Pod
@@ -84,5 +82,5 @@ class Context:
         """The row with the highest score. Ties are broken at random, as upstream."""
         if len(rows) > 1:
             totals = self.scores.totals(pod, rows, bypass=bypass)
-            rows = rows[np.flatnonzero(totals == totals.max())]
-        return int(rows[random.randrange(len(rows))])
+            rows = rows[totals == highest(totals)]
+        return rows.item(random.randrange(len(rows)))

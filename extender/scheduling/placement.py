@@ -68,7 +68,7 @@ class Placement:
 
     def _attempt(self, inquiry: Inquiry, offered: Sequence[str], placing: bool) -> tuple[FilterResult, _Call]:
         pod, rows = inquiry.pod, self._nodes.rows(offered)
-        if not self._nodes.alive[rows].any():
+        if not any(map(self._nodes.uids.__contains__, offered)):
             # The scheduler may be ahead of our watch. It retries an error without waiting for an event.
             raise Unavailable(f"eqclass knows none of the offered nodes, such as {offered[0][:253]!r}")
         self._pods.scheduler_names.add(pod.spec.scheduler_name)

@@ -4,11 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from typing import ClassVar, Generic, TypeVar
 
-from extender.cluster.arrays import Integers, Rows
+from extender.cluster.arrays import Integers, Rows, highest
 from extender.cluster.cluster import Cluster
 from extender.model.pod import Pod
 
 MAX_SCORE = 100
+
+Scores = Integers | int
+"""From 0 to 100 for each row, or one number if all rows get the same."""
 
 F = TypeVar("F", bound=Hashable)
 
@@ -29,8 +32,8 @@ class Scorer(ABC, Generic[F]):
         """All that it reads of the pod, in canonical form. None if it has nothing to say."""
 
     @abstractmethod
-    def score(self, rows: Rows) -> Integers:
-        """From 0 to 100, normalised over `rows`, which is not empty."""
+    def score(self, rows: Rows) -> Scores:
+        """Normalised over `rows`, which is not empty."""
 
 
 class StaticScorer(Scorer[F]):
@@ -44,10 +47,10 @@ class StaticScorer(Scorer[F]):
     @abstractmethod
     def raw_scores(self) -> Integers: ...
 
-    def normalise(self, raw: Integers) -> Integers:
+    def normalise(self, raw: Integers) -> Scores:
         return raw
 
-    def score(self, rows: Rows) -> Integers:
+    def score(self, rows: Rows) -> Scores:
         if self._version != (version := self._node_version()):
             self._version, self._raw = version, self.raw_scores()
         return self.normalise(self._raw[rows])
@@ -56,6 +59,6 @@ class StaticScorer(Scorer[F]):
         return self.nodes.shape_changes.position
 
 
-def share_of_highest(raw: Integers) -> Integers:
-    highest = int(raw.max())
-    return raw * MAX_SCORE // highest if highest > 0 else raw * 0
+def share_of_highest(raw: Integers) -> Scores:
+    most = highest(raw)
+    return raw * MAX_SCORE // most if most > 0 else 0

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extender.cluster.arrays import Integers, Rows
+from extender.cluster.arrays import Rows, highest, lowest
 from extender.cluster.cluster import Cluster
 from extender.cluster.cohorts import HeldTerm, selectable_labels
 from extender.cluster.domains import DomainCounts
 from extender.model.pod import Pod
 from extender.model.selectors import Selector
-from extender.scoring.base import MAX_SCORE, Scorer
+from extender.scoring.base import MAX_SCORE, Scorer, Scores
 
 
 class Pulls(NamedTuple):
@@ -42,11 +42,11 @@ class InterPodAffinity(Scorer[Pulls]):
         others = sorted(held for held in matching if namespaces.covers(held.term, pod.metadata.namespace))
         return Pulls(tuple(own), tuple(others)) if own or others else None
 
-    def score(self, rows: Rows) -> Integers:
+    def score(self, rows: Rows) -> Scores:
         raw = np.zeros(len(rows), np.int64)
         for counts, weight in self._pulls:
             counts.refresh()
             raw += counts.held[counts.domain_of[rows]] * weight
-        raw -= raw.min()
-        span = int(raw.max())
-        return (MAX_SCORE * (raw / span)).astype(np.int64) if span else raw
+        least = lowest(raw)
+        span = highest(raw) - least
+        return (MAX_SCORE * ((raw - least) / span)).astype(np.int64) if span else 0

@@ -6,7 +6,7 @@ from extender.cluster.arrays import EVERY_ROW, Integers
 from extender.cluster.cluster import Cluster
 from extender.model.pod import Pod
 from extender.model.selectors import Selector, node_term
-from extender.scoring.base import StaticScorer, share_of_highest
+from extender.scoring.base import Scores, StaticScorer, share_of_highest
 
 Preferences = tuple[tuple[Selector, int], ...]
 
@@ -27,5 +27,5 @@ class NodeAffinity(StaticScorer[Preferences]):
             total[self.nodes.labels.match(selector, EVERY_ROW)] += weight
         return total
 
-    def normalise(self, raw: Integers) -> Integers:
+    def normalise(self, raw: Integers) -> Scores:
         return share_of_highest(raw)

@@ -5,7 +5,7 @@ from extender.cluster.cluster import Cluster
 from extender.cluster.eligibility import untolerated_taints
 from extender.model.pod import Pod
 from extender.model.taints import SOFT_EFFECTS, Tolerances, tolerances
-from extender.scoring.base import MAX_SCORE, StaticScorer, share_of_highest
+from extender.scoring.base import MAX_SCORE, Scores, StaticScorer, share_of_highest
 
 
 class TaintToleration(StaticScorer[Tolerances]):
@@ -18,5 +18,5 @@ class TaintToleration(StaticScorer[Tolerances]):
     def raw_scores(self) -> Integers:
         return untolerated_taints(self.nodes, self.fragment, SOFT_EFFECTS, EVERY_ROW)
 
-    def normalise(self, raw: Integers) -> Integers:
+    def normalise(self, raw: Integers) -> Scores:
         return MAX_SCORE - share_of_highest(raw)

@@ -1,19 +1,19 @@
 """Soft topology spread constraints, and the default spreading of a controller's pods."""
 
 import math
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
-from extender.cluster.arrays import Integers, Rows
+from extender.cluster.arrays import Rows, highest, lowest
 from extender.cluster.cluster import Cluster
 from extender.cluster.columns import ABSENT
 from extender.cluster.domains import DomainCounts
 from extender.cluster.eligibility import eligible_nodes
-from extender.model.placement import Eligibility, Spread, living_in, required_nodes, spreads
+from extender.model.placement import Alternatives, Eligibility, Spread, living_in, required_nodes, spreads
 from extender.model.pod import Pod
 from extender.model.selectors import CONTROLLER, NODE_NAME, Requirement
-from extender.scoring.base import MAX_SCORE, Scorer
+from extender.scoring.base import MAX_SCORE, Scorer, Scores
 
 _HOSTNAME = "kubernetes.io/hostname"
 _DEFAULT_SKEWS = ((_HOSTNAME, 3), ("topology.kubernetes.io/zone", 5))
@@ -30,15 +30,16 @@ class PodTopologySpread(Scorer[tuple[Spread, ...]]):
     def fragment_of(pod: Pod, cluster: Cluster) -> tuple[Spread, ...] | None:
         if pod.spec.topology_spread_constraints:
             return spreads(pod, "ScheduleAnyway") or None
-        if (controller := pod.metadata.controller) is None:
-            return None
-        siblings = living_in(pod.metadata.namespace, (Requirement(CONTROLLER, "In", (controller.uid,)),))
-        eligibility = Eligibility(selection=required_nodes(pod.spec))
-        return tuple([Spread(key, skew, 1, siblings, True, eligibility) for key, skew in _DEFAULT_SKEWS])
+        controller = pod.metadata.controller
+        return (
+            _defaults(pod.metadata.namespace, controller.uid, required_nodes(pod.spec))
+            if controller
+            else None
+        )
 
-    def score(self, rows: Rows) -> Integers:
+    def score(self, rows: Rows) -> Scores:
         keys = self.fragment[0].eligibility.keys
-        if not keys:
+        if all(map(self.nodes.has_everywhere, keys)):
             return self._rank(rows)
         # With the pod's own constraints, a node that lacks a key gets 0 and is left out of the ranking.
         labelled = np.logical_and.reduce([self.nodes.labels.column(key).ids[rows] for key in keys])
@@ -47,19 +48,27 @@ class PodTopologySpread(Scorer[tuple[Spread, ...]]):
             scores[labelled] = self._rank(rows[labelled])
         return scores
 
-    def _rank(self, rows: Rows) -> Integers:
+    def _rank(self, rows: Rows) -> Scores:
         crowding = np.zeros(len(rows))
         for spread, counts in zip(self.fragment, self._counts, strict=True):
             counts.refresh()
-            domains = self.nodes.labels.column(spread.topology_key).ids[rows]
-            size = len(rows) if spread.topology_key == _HOSTNAME else np.count_nonzero(np.bincount(domains))
-            pods = counts.held[counts.domain_of[rows]]
-            crowding += (pods * math.log(size + 2) + (spread.max_skew - 1)) * (domains != ABSENT)
+            key, domains = spread.topology_key, counts.domain_of[rows]
+            size = len(rows) if key == _HOSTNAME else np.count_nonzero(np.bincount(domains))
+            term = counts.held[domains] * math.log(size + 2) + (spread.max_skew - 1)
+            if not self.nodes.has_everywhere(key):
+                term *= self.nodes.labels.column(key).ids[rows] != ABSENT
+            crowding += term
         raw = (crowding + 0.5).astype(np.int64)
-        highest, lowest = int(raw.max()), int(raw.min())
-        return (
-            (highest + lowest - raw) * MAX_SCORE // highest if highest > 0 else np.full_like(raw, MAX_SCORE)
-        )
+        most, least = highest(raw), lowest(raw)
+        return (most + least - raw) * MAX_SCORE // most if most > least else MAX_SCORE
+
+
+@lru_cache(maxsize=1024)
+def _defaults(namespace: str, controller: str, selection: Alternatives | None) -> tuple[Spread, ...]:
+    siblings = living_in(namespace, (Requirement(CONTROLLER, "In", (controller,)),))
+    return tuple(
+        Spread(key, skew, 1, siblings, True, Eligibility((), selection)) for key, skew in _DEFAULT_SKEWS
+    )
 
 
 def _counts(spread: Spread, cluster: Cluster) -> DomainCounts:

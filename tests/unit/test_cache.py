@@ -34,12 +34,12 @@ async def test_a_bind_costs_the_next_pod_one_row(predicate, monkeypatch):
     world = World(*(b.node(f"n{i}") for i in range(200)))
     pods = [b.pod(f"p{i}", cpu="1", labels=WEB, anti_affinity=[b.pod_term(WEB)]) for i in range(2)]
     (chosen,) = (await world.place(pods[0])).nodes
-    evaluated, evaluate = [], predicate.evaluate
+    evaluated, evaluate = [], predicate.evaluate_row
     monkeypatch.setattr(
-        predicate, "evaluate", lambda self, rows: evaluated.append(rows) or evaluate(self, rows)
+        predicate, "evaluate_row", lambda self, row: evaluated.append(row) or evaluate(self, row)
     )
     await world.place(pods[1])
-    assert [set(world.context.nodes.names_of(rows)) for rows in evaluated] == [{chosen}]
+    assert evaluated == [world.context.nodes.row(chosen)]
 
 
 @pytest.mark.parametrize(("key", "left"), [(b.HOSTNAME, ["n2", "n3"]), (b.ZONE, ["n3"])])
