@@ -19,11 +19,6 @@ from tests.harness import (
 )
 from tests.harness.components import LIFTED_QPS
 
-NODE_LOCAL_FILTERS = (
-    *("NodeUnschedulable", "NodeName", "TaintToleration"),
-    *("NodeAffinity", "NodePorts", "NodeResourcesFit"),
-)
-
 
 @dataclass(frozen=True)
 class Setup:
@@ -34,7 +29,7 @@ class Setup:
     bind: bool = False
     opted_out: bool = False
     ceiling: bool = False
-    filters_off: tuple[str, ...] = ()
+    all_filters: bool = False
     strategy: str = "LeastAllocated"
     steer_margin: int | None = None
     nominate_ahead: bool = False
@@ -56,7 +51,7 @@ DEFAULT_SETUPS = {
 SETUPS = DEFAULT_SETUPS | {
     "place-window-500": Setup("place", window=500),
     "place-ahead": Setup("place", nominate_ahead=True),
-    "place-all-filters": Setup("place", filters_off=NODE_LOCAL_FILTERS),
+    "place-all-filters": Setup("place", all_filters=True),
 }
 
 
@@ -114,7 +109,6 @@ def _extended(setup: Setup, url: str, nodes: int) -> dict:
         flags += ["--window", setup.window]
     if setup.bind:
         flags.append("--bind")
-    config = scheduler_config(setup.mode, url, flags)
-    for name in setup.filters_off:
-        config["profiles"][0]["plugins"]["multiPoint"]["disabled"].append({"name": name})
-    return config
+    if setup.all_filters:
+        flags.append("--all-filters")
+    return scheduler_config(setup.mode, url, flags)

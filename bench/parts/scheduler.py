@@ -29,7 +29,7 @@ def load_engine(size: Size, config: Config = DEFAULT_CONFIG) -> Engine:
         snapshot.add(Raw(data), "generated")
     cluster = MemoryCluster(snapshot)
     # The clock stands still, so that no owner is due to be read again in the middle of a measurement.
-    engine = Engine(cluster, Settings(config, scheduler_binds=False), clock=lambda: 0.0)
+    engine = Engine(cluster, Settings(config, live=False), clock=lambda: 0.0)
     cluster.feed(engine)
     return engine
 

@@ -25,7 +25,7 @@ async def run_demo(node_count: int, pod_count: int) -> None:
     for obj in itertools.chain(nodes, *([each.owner, *each.pods] for each in workloads)):
         snapshot.add(msgspec.Raw(msgspec.json.encode(obj)), "the demo")
     cluster = MemoryCluster(snapshot)
-    engine = Engine(cluster, Settings(scheduler_binds=False))
+    engine = Engine(cluster, Settings(live=False))
     cluster.feed(engine)
     any_port = Address("127.0.0.1", 0)
     timers = asyncio.create_task(engine.run())

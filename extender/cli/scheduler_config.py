@@ -15,6 +15,12 @@ from extender.model.errors import BadInput
 MIN_WINDOW = 100
 # The default of 50 requests a second would cap the scheduler at 50 pods a second.
 CLIENT_QPS = 5000
+_CROSS_NODE_PLUGINS = ("PodTopologySpread", "InterPodAffinity")
+# Preemption goes with them: it finds victims by running these filters, and reports errors without them.
+_NODE_LOCAL_PLUGINS = (
+    *("NodeUnschedulable", "NodeName", "TaintToleration", "NodeAffinity", "NodePorts", "NodeResourcesFit"),
+    "DefaultPreemption",
+)
 _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 
 
@@ -51,6 +57,14 @@ def scheduler_config(
         int, typer.Option(min=1, metavar="N", help="The cluster's size, to turn --window into a percentage.")
     ] = 5000,
     bind: Annotated[bool, typer.Option("--bind", help="Let eqclass bind pods: stricter and slower.")] = False,
+    all_filters: Annotated[
+        bool,
+        typer.Option(
+            "--all-filters",
+            help="Place mode: eqclass alone checks taints, node affinity, ports and resources. "
+            "Faster for selective pods, but the scheduler no longer preempts.",
+        ),
+    ] = False,
     kubeconfig: Annotated[
         str | None, typer.Option(metavar="FILE", help="The scheduler's kubeconfig, as a path on its host.")
     ] = None,
@@ -58,6 +72,8 @@ def scheduler_config(
 ) -> None:
     """Print a KubeSchedulerConfiguration that uses eqclass."""
     _check_url(url)
+    if all_filters and mode is not Mode.PLACE:
+        raise BadInput("--all-filters needs --mode place")
     if len(scheduler_name) > 253 or not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", scheduler_name):
         raise BadInput(f"--scheduler-name {scheduler_name!r} is not a lower-case DNS name")
     config: dict[str, Any] = {
@@ -72,7 +88,7 @@ def scheduler_config(
         config["leaderElection"] = {"resourceName": scheduler_name}
     if window is not None or mode is Mode.PLACE:
         config["percentageOfNodesToScore"] = _percentage(window or MIN_WINDOW, nodes)
-    config["profiles"] = [_profile(mode, scheduler_name)]
+    config["profiles"] = [_profile(mode, scheduler_name, all_filters)]
     config["extenders"] = [_extender(mode, url, bind)]
     if output is Syntax.JSON:
         print_json(config)
@@ -86,11 +102,12 @@ def _percentage(window: int, nodes: int) -> int:
     return 1 if window == MIN_WINDOW else min(100, -(-window * 100 // nodes))
 
 
-def _profile(mode: Mode, scheduler_name: str) -> dict[str, Any]:
+def _profile(mode: Mode, scheduler_name: str, all_filters: bool) -> dict[str, Any]:
     profile: dict[str, Any] = {"schedulerName": scheduler_name}
     if mode is Mode.PLACE:
+        disabled = _CROSS_NODE_PLUGINS + _NODE_LOCAL_PLUGINS * all_filters
         profile["plugins"] = {
-            "multiPoint": {"disabled": [{"name": "PodTopologySpread"}, {"name": "InterPodAffinity"}]},
+            "multiPoint": {"disabled": [{"name": name} for name in disabled]},
             "preScore": {"disabled": [{"name": "*"}]},
             "score": {"disabled": [{"name": "*"}]},
         }

@@ -87,7 +87,7 @@ def serve(
         scheduler_names=tuple(scheduler_name or [DEFAULT_SCHEDULER]),
         audit_fraction=audit,
         preempt=preempt,
-        scheduler_binds=not snapshot,
+        live=not snapshot,
     )
     if snapshot:
         work = running.serve_snapshot(read_snapshot(snapshot), settings, addresses, source)

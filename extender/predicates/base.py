@@ -78,4 +78,4 @@ def failing(mask: Mask) -> Codes:
 def merged(changes: Iterable[list[int] | None]) -> list[int] | None:
     """Consumes all of `changes`, since producing each one advances a cursor."""
     parts = list(changes)
-    return None if None in parts else [row for part in parts if part for row in part]
+    return None if None in parts else list({row for part in parts if part for row in part})

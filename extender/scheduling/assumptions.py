@@ -47,9 +47,7 @@ class Assumptions:
 
     def is_full(self, uid: str) -> bool:
         assumed = self._pods.assumed
-        return (
-            len(assumed) >= MAX_UNCONFIRMED and uid not in assumed and self._context.settings.scheduler_binds
-        )
+        return len(assumed) >= MAX_UNCONFIRMED and uid not in assumed and self._context.settings.live
 
     async def wait_for_room(self, uid: str) -> None:
         with suppress(TimeoutError):

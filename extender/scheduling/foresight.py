@@ -25,7 +25,7 @@ class Foresight:
         settings, pod = self._context.settings, state.pod
         # The scheduler does not try a gated pod, and knows more than we do about disks and devices.
         foreseeable = not pod.spec.scheduling_gates and not pod.uses_disks_or_devices
-        if settings.config.steering.nominate_ahead and settings.scheduler_binds and foreseeable:
+        if settings.config.steering.nominate_ahead and settings.live and foreseeable:
             self._arrivals.append(state)
 
     def run_round(self) -> bool:

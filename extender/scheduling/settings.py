@@ -11,5 +11,5 @@ class Settings:
     scheduler_names: tuple[str, ...] = ("default-scheduler",)
     audit_fraction: float = 0.0
     preempt: bool = False
-    scheduler_binds: bool = True
-    """False with a snapshot, where no watch will ever confirm an assumption."""
+    live: bool = True
+    """False with a snapshot, where no watch confirms an assumption and no scheduler can be woken."""

@@ -45,16 +45,12 @@ class Waker:
         if self._scheduler_names != len(self._pods.scheduler_names):
             self._scheduler_names = len(self._pods.scheduler_names)
             self.adopt_soon()
-        if (
-            self._adopt_at is not None
-            and context.clock() >= self._adopt_at
-            and context.settings.scheduler_binds
-        ):
+        if self._adopt_at is not None and context.clock() >= self._adopt_at and context.settings.live:
             self._adopt_at = None
             self._adopt()
         for state in list(self._pods.waiting.values()):
             self._steering.run_timers(state)
-        if context.settings.scheduler_binds and self._seen != self._progress():
+        if context.settings.live and self._seen != self._progress():
             finished = self._wake_placeable()
             self._seen = self._progress() if finished else None
             return not finished

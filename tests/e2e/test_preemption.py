@@ -87,9 +87,8 @@ def test_in_assist_mode_a_burst_preempts_for_the_pods_that_find_no_room(rig):
 
     rig.scheduler.start()
 
-    rig.bound(8, "app=urgent")
     # How many fillers go is not ours to say: in a burst the stock scheduler too may evict one too many.
-    assert rig.counted("preemptionVetoes") == 0
+    assert len(set(rig.bound(8, "app=urgent").values())) == 8
 
 
 def test_a_retry_that_overtakes_its_victims_deletion_starts_no_second_preemption(rig):

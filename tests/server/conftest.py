@@ -46,7 +46,7 @@ async def server():
     for obj in [*nodes, b.pod("filler", cpu=1, node="small", uid="filler")]:
         snapshot.add(msgspec.Raw(msgspec.json.encode(obj)), "the fixture")
     cluster = MemoryCluster(snapshot)
-    engine = Engine(cluster, Settings(scheduler_binds=False))
+    engine = Engine(cluster, Settings(live=False))
     cluster.feed(engine)
     wanted = Addresses(*[Address("127.0.0.1", 0)] * 3)
     async with listening(engine, wanted, {("GET", 200): 6}) as addresses, aiohttp.ClientSession() as session:

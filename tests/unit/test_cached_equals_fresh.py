@@ -36,7 +36,7 @@ class Machine(RuleBasedStateMachine):
         self.loop = asyncio.Runner()
         self.generator = Generator(seed)
         config = msgspec.structs.replace(DEFAULT_CONFIG, cache=CacheConfig(max_classes))
-        self.world = World(*self.generator.objects, config=config, scheduler_binds=False)
+        self.world = World(*self.generator.objects, config=config, live=False)
         self.probes = [self.generator.pod(node_name_chance=0.05) for _ in range(4)]
         self.extra_nodes = []
         self.held = {}

@@ -16,7 +16,7 @@ A_BOUND = b.pod("a", cpu="5", node="n1")
 
 @pytest.fixture
 def world():
-    return World(b.node("n1"), A, B, scheduler_binds=False)
+    return World(b.node("n1"), A, B, live=False)
 
 
 def has_room(world):

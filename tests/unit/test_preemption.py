@@ -46,6 +46,12 @@ async def test_the_veto_ends_if_the_scheduler_keeps_refusing_the_node_that_we_th
     assert list(await preempt(world, VIP, "n1")) == ["n1"]
 
 
+async def test_no_veto_while_the_scheduler_may_have_given_the_free_node_to_a_pod_that_we_passed():
+    world = World(b.node("n1"), b.node("idle"), filler("n1"))
+    await world.filter(b.pod("earlier", cpu="8"))
+    assert list(await preempt(world, VIP, "n1")) == ["n1"]
+
+
 async def test_a_candidate_that_we_would_still_refuse_is_dropped_and_no_what_if_is_cached():
     """kubernetes/kubernetes#94418"""
     world = World(b.node("n1"), b.node("n2"), filler("n1"), filler("n2"), noisy("peer", "n1", priority=100))
