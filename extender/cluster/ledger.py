@@ -70,8 +70,8 @@ class Ledger:
         occupant = self._by_uid.get(uid)
         return occupant.hold if occupant else None
 
-    def __iter__(self) -> Iterator[Occupant]:
-        return iter(self._by_uid.values())
+    def uids(self) -> set[str]:
+        return set(self._by_uid)
 
     def on_node(self, node: str) -> Iterable[Occupant]:
         return self._by_node.get(node, {}).values()

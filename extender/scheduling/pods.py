@@ -89,12 +89,12 @@ class Pods:
             self._tombstones = dict.fromkeys(list(self._tombstones)[_MAX_TOMBSTONES:])
 
     def retain(self, uids: set[str]) -> None:
-        known = [each.uid for each in self._ledger if each.hold is Hold.BOUND]
         # A pod that only a call has named may be newer than the list.
-        known += [uid for uid in self.pending if uid not in self._unwatched]
-        for uid in known:
-            if uid not in uids:
-                self.forget(uid)
+        missing = self._ledger.uids()
+        missing.update(self.pending)
+        missing.difference_update(uids, self._unwatched)
+        for uid in missing:
+            self.forget(uid)
 
     def settle(self, state: Pending) -> None:
         """Make the ledger hold for the pod what its state says."""
