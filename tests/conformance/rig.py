@@ -49,7 +49,7 @@ def _create_fixtures(api: Api) -> None:
     for node in nodes:
         driver = {"name": f"not-on-{node}", "nodeID": node, "allocatable": {"count": 0}}
         # Makes the scheduler translate in-tree volumes, as it does on a real node.
-        migrated = {"storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/gce-pd"}
+        migrated = {"storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/aws-ebs"}
         spec = {"drivers": [driver]}
         objects.append(b.resource("storage.k8s.io/v1", "CSINode", node, annotations=migrated, spec=spec))
     for namespace, node in itertools.product(NAMESPACES, nodes):

@@ -97,7 +97,7 @@ def _volume(dice, name):
         spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": dice.several(_volume_term)}}
     if dice.chance(0.08):
         del spec["csi"]
-        spec["gcePersistentDisk"] = {"pdName": name}
+        spec["awsElasticBlockStore"] = {"volumeID": f"vol-{name}"}
     if dice.chance(0.1):
         volume["metadata"]["annotations"] = {BETA_CLASS: "regional"}
     relabel_volume(dice, volume)
