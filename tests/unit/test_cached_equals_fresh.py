@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 import msgspec
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
@@ -80,11 +80,11 @@ class Machine(RuleBasedStateMachine):
 
     @rule()
     def assume(self):
-        self.place(self.generator.pod())
+        self.place(self.unbound_pod())
 
     @rule(choice=choices, priority=st.sampled_from([-1, 0, 1]))
     def nominate(self, choice, priority):
-        pod, node = self.generator.pod(), pick(self.world.node_names, choice)
+        pod, node = self.unbound_pod(), pick(self.world.node_names, choice)
         pod = pod | {"spec": pod["spec"] | {"priority": priority}, "status": {"nominatedNodeName": node}}
         self.world.put(pod)
         self.held[pod["metadata"]["name"]] = (pod, node, Hold.RESERVED)
@@ -137,6 +137,11 @@ class Machine(RuleBasedStateMachine):
             else:
                 assert {node for node, why in answer.items() if not why} == self.feasible(pod)
 
+    def unbound_pod(self):
+        """The generator may repeat the spec of a probe that names its node, which would make a bound pod."""
+        pod = self.generator.pod()
+        return pod | {"spec": {key: value for key, value in pod["spec"].items() if key != "nodeName"}}
+
     def place(self, pod):
         feasible = self.feasible(pod)
         nodes = self.loop.run(self.world.place(pod)).nodes
@@ -169,6 +174,8 @@ TestCachedEqualsFresh.settings = settings(
     stateful_step_count=40,
     derandomize=True,
     database=None,
+    # Shrinking takes minutes, and the steps are printed either way.
+    phases=[Phase.generate],
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )
