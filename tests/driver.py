@@ -67,7 +67,7 @@ class World:
         self.now = 0.0
         self.api = FakeApi()
         self.engine = Engine(self.api, Settings(**settings), lambda: self.now)
-        self.context = self.engine._context
+        self.context = self.engine.context
         self.put(*objects)
         self.engine.set_synced(True)
 

@@ -53,7 +53,7 @@ class Engine:
         settings: Settings = _DEFAULT_SETTINGS,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._context = context = Context(api, settings, clock)
+        self.context = context = Context(api, settings, clock)
         self._pods = context.pods
         writer = Writer(context)
         self._assumptions = Assumptions(context)
@@ -67,15 +67,17 @@ class Engine:
         self._binder = Binder(context, self._assumptions, self._steering)
         self._admin = Admin(context, self._waker)
         self._sweep_at = clock()
+        self.watch_age_seconds = 0.0
+        """How long ago the source of state last knew itself to be current."""
 
     @property
     def synced(self) -> bool:
-        return self._context.synced
+        return self.context.synced
 
     def set_synced(self, synced: bool) -> None:
-        if synced and not self._context.synced:
+        if synced and not self.context.synced:
             self._waker.adopt_soon()
-        self._context.synced = synced
+        self.context.synced = synced
 
     def set_leading(self, leading: bool) -> None:
         """Whether our scheduler holds its lease. Without it we reserve and write nothing."""
@@ -94,7 +96,7 @@ class Engine:
 
     def put(self, obj: KubeObject) -> None:
         if not isinstance(obj, Pod):
-            self._context.cluster.put(obj)
+            self.context.cluster.put(obj)
             return
         if obj.spec.node_name:
             self._assumptions.note_bound(obj.uid)
@@ -104,21 +106,21 @@ class Engine:
             if state.pod is obj:
                 self._steering.follow_watch(state)
             if first_seen and obj.spec.scheduler_name in self._pods.scheduler_names:
-                self._context.opt_outs.check(obj.metadata)
+                self.context.opt_outs.check(obj.metadata)
                 self._foresight.note_arrival(state)
 
     def remove(self, obj: KubeObject) -> None:
         if isinstance(obj, Pod):
             self._pods.forget(obj.uid)
         else:
-            self._context.cluster.remove(obj)
+            self.context.cluster.remove(obj)
 
     def retain(self, kind: Kind[KubeObject], uids: set[str]) -> None:
         """After a full list: whatever it lacks was deleted."""
         if kind is POD:
             self._pods.retain(uids)
         else:
-            self._context.cluster.retain(kind, uids)
+            self.context.cluster.retain(kind, uids)
 
     async def run(self) -> None:
         try:
@@ -129,30 +131,30 @@ class Engine:
                 pause = max(_SHORTEST_PAUSE_SECONDS, busy * _PAUSE_PER_BUSY_SECOND)
                 await asyncio.sleep(busy if work_left else min(_LONGEST_PAUSE_SECONDS, pause))
         finally:
-            self._context.tasks.cancel()
-            for rule in self._context.book.rules.values():
+            self.context.tasks.cancel()
+            for rule in self.context.book.rules.values():
                 await rule.close()
 
     async def reconfigure(self, config: Config) -> None:
         """Raises BadConfig, and then changes nothing. Rules that are unchanged keep their results."""
-        running = tuple(self._context.book.rules.values())
+        running = tuple(self.context.book.rules.values())
         rules = await asyncio.to_thread(build_rules, config, running)
-        retired = self._context.configure(config, rules)
+        retired = self.context.configure(config, rules)
         if rules != running:
             self._admin.wake(Scope())
         for rule in retired:
             await rule.close()
 
     def rule_totals(self) -> dict[str, RuleTotals]:
-        return {name: rule.totals for name, rule in self._context.book.rules.items()}
+        return {name: rule.totals for name, rule in self.context.book.rules.items()}
 
     def run_timers(self) -> bool:
         """Returns whether there are more pods to nominate than one round takes."""
         work_left = self._waker.run_round() | self._foresight.run_round()
-        if (now := self._context.clock()) >= self._sweep_at:
+        if (now := self.context.clock()) >= self._sweep_at:
             self._sweep_at = now + _SWEEP_SECONDS
             self._assumptions.check_overdue()
-            self._context.opt_outs.forget_unused()
+            self.context.opt_outs.forget_unused()
         return work_left
 
     async def filter(self, pod: Pod, offered: Sequence[str]) -> FilterResult:
@@ -163,7 +165,7 @@ class Engine:
 
     async def prioritize(self, pod: Pod, offered: Sequence[str]) -> dict[str, int]:
         """The weighted total of `place`, as a share of the highest possible one. Unknown nodes get 0."""
-        context = self._context
+        context = self.context
         bypass = await context.receive(pod)
         scores = dict.fromkeys(offered, 0)
         rows = context.nodes.rows([name for name in scores if name in context.nodes])
@@ -192,7 +194,7 @@ class Engine:
         return self._admin.invalidate(selection)
 
     def stats(self) -> Stats:
-        context = self._context
+        context = self.context
         classes, holds = context.classes, context.ledger.counts
         return Stats(
             synced=context.synced,

@@ -1,0 +1,1 @@
+"""What people ask about a cluster: why a pod is pending, how many more fit. It changes no state."""
