@@ -58,19 +58,19 @@ class Metrics(Collector):
         self._reloads = reloads
         self._engine = engine
         self._api_requests = api_requests
-        self._registry = CollectorRegistry()
-        self._registry.register(self)
-        ProcessCollector(registry=self._registry)
+        self.registry = CollectorRegistry()
+        self.registry.register(self)
+        ProcessCollector(registry=self.registry)
         self.verb_seconds = Histogram(
             "eqclass_verb_duration_seconds",
             "Time to answer the scheduler.",
             ["verb"],
             buckets=LATENCY_BUCKETS,
-            registry=self._registry,
+            registry=self.registry,
         )
 
     def render(self) -> bytes:
-        return generate_latest(self._registry)
+        return generate_latest(self.registry)
 
     def collect(self) -> Iterator[Metric]:
         stats = self._engine.stats()
