@@ -1,13 +1,18 @@
 """Child processes that never outlive us, and the waiting that goes with them."""
 
 import atexit
+import errno
+import fcntl
+import functools
+import os
 import random
 import signal
 import socket
 import subprocess
+import tempfile
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -31,18 +36,37 @@ def wait_for(condition: Callable[[], T], timeout: float = 30, what: str = "", in
 
 
 def free_port() -> int:
-    """A loopback port below the ephemeral range, so that no client socket takes it during a restart."""
+    """A loopback port that no other test process is given for as long as this one lives.
+
+    It is below the ephemeral range, so that no client socket takes it during a restart.
+    """
     while True:
         port = random.SystemRandom().randrange(15_000, 32_000)
-        if port in _ports_given:
-            continue
+        if claim_port(port):
+            return port
+
+
+def claim_port(port: int) -> bool:
+    if port in _ports_given:
+        return False
+    locks = _port_locks()
+    try:
+        # A server binds its port seconds after it is chosen, so being unbound does not make a port free.
+        fcntl.lockf(locks, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
         with socket.socket() as candidate:
-            try:
-                candidate.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-        _ports_given.add(port)
-        return port
+            candidate.bind(("127.0.0.1", port))
+    except OSError as error:
+        if error.errno in (errno.EAGAIN, errno.EACCES, errno.EADDRINUSE):
+            return False
+        raise
+    _ports_given.add(port)
+    return True
+
+
+@functools.cache
+def _port_locks() -> int:
+    """Byte N of this empty file stands for port N. The system drops our locks when we exit."""
+    return os.open(Path(tempfile.gettempdir(), f"eqclass-ports-{os.getuid()}"), os.O_CREAT | os.O_RDWR, 0o600)
 
 
 class Process:
@@ -55,20 +79,25 @@ class Process:
         url: str,
         http: urllib3.PoolManager | None = None,
         ready_path: str = "/readyz",
+        env: Mapping[str, str] | None = None,
     ) -> None:
         self.command = [str(word) for word in command]
         self.log_path = log_path
         self.url = url
         self.http = http or urllib3.PoolManager(retries=False, timeout=30)
         self._ready_path = ready_path
+        self._env = env
         self._child: subprocess.Popen | None = None
 
     def start(self, wait: bool = True) -> Self:
         if self.running:
             raise RuntimeError(f"{self.command[0]} is already running")
         _unwind_on_sigterm()
+        environment = {**os.environ, **(self._env or {})}
         with self.log_path.open("ab") as log:
-            self._child = subprocess.Popen(self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            self._child = subprocess.Popen(
+                self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment
+            )
         _running.add(self._child)
         if wait:
             self.wait_ready()

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests import builders as b
-from tests.harness import start_controller_manager, start_scheduler, wait_for
+from tests.harness import free_port, start_controller_manager, start_scheduler, wait_for
 from tests.harness.tools import TOOLS_DIR
 
 HOLD_A_CHILD = """
@@ -55,3 +55,8 @@ def test_children_end_with_their_parent(ending, tmp_path):
         parent.send_signal(ending)
     with pytest.raises(ProcessLookupError):
         os.kill(child_pid, 0)
+
+
+def test_a_port_given_here_is_not_given_to_another_process():
+    ask = f"from tests.harness.process import claim_port; print(claim_port({free_port()}))"
+    assert subprocess.check_output([sys.executable, "-c", ask], cwd=TOOLS_DIR.parent, text=True) == "False\n"

@@ -1,4 +1,4 @@
-"""Fetches the Kubernetes programs from conda-forge, once per version, into .tools/."""
+"""Fetches the Kubernetes programs, helm and promtool from conda-forge, once per version, into .tools/."""
 
 import asyncio
 import fcntl
@@ -11,26 +11,32 @@ DEFAULT_VERSION = "1.34.3"
 PREVIOUS_VERSION = "1.33.4"
 TOOLS_DIR = Path(__file__).resolve().parents[2] / ".tools"
 CHANNEL = "conda-forge"
+SEPARATE_PACKAGES = {"helm": "kubernetes-helm==4.2.0", "promtool": "prometheus==2.34.0"}
 
 
 def tool(name: str, version: str = DEFAULT_VERSION) -> Path:
-    """The path of etcd, kubectl or a kube-* program, installing them all on first use."""
-    prefix = TOOLS_DIR / f"kubernetes-{version}"
+    """The path of a program, installed on first use. etcd, kubectl and the kube* programs come together."""
+    if name in SEPARATE_PACKAGES:
+        folder, specs = SEPARATE_PACKAGES[name].replace("==", "-"), [SEPARATE_PACKAGES[name]]
+    else:
+        folder = f"kubernetes-{version}"
+        specs = [f"kubernetes-server=={version}", f"kubernetes-client=={version}", "etcd", "openssl"]
+    prefix = TOOLS_DIR / folder
     complete = prefix / ".complete"
-    TOOLS_DIR.mkdir(exist_ok=True)
-    # Two test runs may start at once, and an interrupted install must not pass for a whole one.
-    with (TOOLS_DIR / f"{version}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not complete.exists():
-            _install(prefix, version)
-            complete.touch()
+    if not complete.exists():
+        TOOLS_DIR.mkdir(exist_ok=True)
+        # Two test runs may start at once, and an interrupted install must not pass for a whole one.
+        with (TOOLS_DIR / "install.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not complete.exists():
+                _install(prefix, specs)
+                complete.touch()
     return prefix / "bin" / name
 
 
-def _install(prefix: Path, version: str) -> None:
-    print(f"Fetching Kubernetes v{version} from {CHANNEL} into {prefix}", file=sys.stderr)
+def _install(prefix: Path, specs: list[str]) -> None:
+    print(f"Fetching {', '.join(specs)} from {CHANNEL} into {prefix}", file=sys.stderr)
     shutil.rmtree(prefix, ignore_errors=True)
-    specs = [f"kubernetes-server=={version}", f"kubernetes-client=={version}", "etcd", "openssl"]
     if micromamba := shutil.which("micromamba"):
         options = ["--quiet", "--yes", "--override-channels", "--channel", CHANNEL, "--prefix", str(prefix)]
         subprocess.run([micromamba, "create", *options, *specs], check=True)
