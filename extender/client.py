@@ -1,14 +1,20 @@
 """A client for the gRPC API. It loads neither the engine nor numpy."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import fields
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import grpc
 from google.protobuf import json_format
 
+from extender.model.errors import BadInput
 from extender.scheduling.answers import Classification, ClassSummary, Invalidation, Stats
+from extender.server.address import Address
+from extender.server.channels import Channels
+from extender.server.client_files import ClientFiles, FilePath
+from extender.server.replicas import Replica, call_each, replicas_at
 from extender.server.v1 import eqclass_pb2 as pb
 from extender.server.v1.eqclass_pb2_grpc import EqclassStub
 
@@ -19,19 +25,11 @@ __all__ = [
     "Client",
     "ClientError",
     "Invalidation",
+    "ReplicasFailed",
     "Stats",
     "TimedOut",
+    "Unauthenticated",
     "Unavailable",
-]
-
-T = TypeVar("T")
-
-_OPTIONS = [
-    ("grpc.enable_http_proxy", 0),
-    # The list of classes names every pending pod.
-    ("grpc.max_receive_message_length", -1),
-    # gRPC's own limit is two minutes, during which calls to a server that is back would still fail.
-    ("grpc.max_reconnect_backoff_ms", 1000),
 ]
 
 
@@ -51,18 +49,55 @@ class TimedOut(ClientError):
     """No answer came in time. The call may have taken effect."""
 
 
+class Unauthenticated(ClientError):
+    """The token is missing or wrong."""
+
+
+class ReplicasFailed(ClientError):
+    """A call meant for every replica failed on some. Repeating it is safe."""
+
+    def __init__(self, reached: list[str], failed: dict[str, ClientError]) -> None:
+        causes = "; ".join(f"{address}: {error}" for address, error in failed.items())
+        super().__init__(f"{len(failed)} of {len(reached) + len(failed)} replicas failed: {causes}")
+        self.reached = reached
+        self.failed = failed
+
+
+_ERRORS = {
+    grpc.StatusCode.UNAVAILABLE: (Unavailable, "is unavailable"),
+    grpc.StatusCode.UNAUTHENTICATED: (Unauthenticated, "refused the call"),
+}
+
+
 class Client:
     """Safe to share between threads. It connects on the first call."""
 
-    def __init__(self, address: str = "127.0.0.1:8890", *, timeout: float = 10.0) -> None:
-        """`address` is that of `eqclass serve --grpc`. `timeout` is in seconds, for each call."""
-        if "://" in address or not address.rpartition(":")[2].isdecimal():
-            raise ValueError(f"{address!r} is not HOST:PORT, such as 127.0.0.1:8890")
-        self._address = address
+    def __init__(
+        self,
+        address: str | Iterable[str] = "127.0.0.1:8890",
+        *,
+        timeout: float = 10.0,
+        tls: bool | None = None,
+        token_file: FilePath | None = None,
+        ca_file: FilePath | None = None,
+        cert_file: FilePath | None = None,
+        key_file: FilePath | None = None,
+        server_name: str | None = None,
+    ) -> None:
+        """`address` is that of `eqclass serve --grpc`, or several. `timeout` is in seconds, for each call.
+
+        An invalidation goes to every address that each name resolves to, and a question to the first
+        address that is available. The files and `server_name` default to EQCLASS_TOKEN_FILE and so on.
+        Unless `tls` says otherwise, TLS is on if there is a CA or a client certificate.
+        """
+        self._addresses = [
+            Address.parse(each) for each in ([address] if isinstance(address, str) else address)
+        ]
+        if not self._addresses:
+            raise ValueError("no address is given")
         self._timeout = _checked(timeout)
-        self._channel = grpc.insecure_channel(address, _OPTIONS)
-        self._stub = EqclassStub(self._channel)
-        self._closed = False
+        self._files = files = ClientFiles.find(token_file, ca_file, cert_file, key_file, server_name)
+        self._channels = Channels(files, bool(files.ca_file or files.cert_file) if tls is None else tls)
 
     def __enter__(self) -> Self:
         return self
@@ -71,8 +106,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._closed = True
-        self._channel.close()
+        self._channels.close()
 
     def classify(self, pod: Mapping[str, Any], *, timeout: float | None = None) -> Classification:
         """The class of a pod, given as its manifest. The pod need not exist."""
@@ -82,12 +116,12 @@ class Client:
             request = json_format.ParseDict({"pod": dict(pod)}, pb.ClassifyRequest())
         except json_format.ParseError as error:
             raise BadRequest(f"the pod is not plain JSON: {error}") from None
-        answer: pb.ClassifyResponse = self._call(self._stub.Classify, request, timeout)
+        answer: pb.ClassifyResponse = self._call("Classify", request, timeout)
         return Classification(answer.class_id, answer.opted_out)
 
     def list_classes(self, *, timeout: float | None = None) -> list[ClassSummary]:
         """The classes that have a cached result or a pending pod, the busiest first."""
-        answer: pb.ListClassesResponse = self._call(self._stub.ListClasses, pb.ListClassesRequest(), timeout)
+        answer: pb.ListClassesResponse = self._call("ListClasses", pb.ListClassesRequest(), timeout)
         return [
             ClassSummary(
                 class_id=each.class_id,
@@ -101,7 +135,7 @@ class Client:
         ]
 
     def stats(self, *, timeout: float | None = None) -> Stats:
-        answer: pb.StatsResponse = self._call(self._stub.Stats, pb.StatsRequest(), timeout)
+        answer: pb.StatsResponse = self._call("Stats", pb.StatsRequest(), timeout)
         names = (field.name for field in fields(Stats) if field.name != "synced")
         return Stats(synced=answer.synced, **{name: int(getattr(answer, name)) for name in names})
 
@@ -115,7 +149,10 @@ class Client:
         predicates: Iterable[str] | None = None,
         timeout: float | None = None,
     ) -> Invalidation:
-        """Drops everything, or the results that match every other argument that is given."""
+        """Drops everything, or the results that match every other argument that is given.
+
+        Of several replicas, the answer is that of the one which dropped most.
+        """
         request = pb.InvalidateRequest(
             all=all,
             class_ids=_names("class_ids", class_ids),
@@ -123,24 +160,48 @@ class Client:
             node_selector=node_selector,
             predicates=_names("predicates", predicates),
         )
-        answer: pb.InvalidateResponse = self._call(self._stub.Invalidate, request, timeout)
+        answers: list[pb.InvalidateResponse] = self._call_all("Invalidate", request, timeout)
+        answer = max(answers, key=lambda each: each.invalidated)
         return Invalidation(answer.invalidated, int(answer.generation))
 
-    def _call(self, method: Callable[..., T], request: object, timeout: float | None) -> T:
-        if self._closed:
+    def _call(self, method: str, request: object, timeout: float | None) -> Any:
+        """Asks the first address that is available."""
+        *others, last = (Replica(address, address.host) for address in self._addresses)
+        for replica in others:
+            with suppress(Unavailable):
+                return self._call_one(replica, method, request, timeout)
+        return self._call_one(last, method, request, timeout)
+
+    def _call_all(self, method: str, request: object, timeout: float | None) -> list[Any]:
+        replicas = [replica for address in self._addresses for replica in replicas_at(address)]
+        answers, failed = call_each(
+            replicas, lambda replica: self._call_one(replica, method, request, timeout), (ClientError,)
+        )
+        errors = list(failed.values())
+        if not answers and (len(errors) == 1 or all(isinstance(each, BadRequest) for each in errors)):
+            raise errors[0]
+        if failed:
+            raise ReplicasFailed(list(answers), failed)
+        return list(answers.values())
+
+    def _call_one(self, replica: Replica, method: str, request: object, timeout: float | None) -> Any:
+        if self._channels.closed:
             raise ClientError("the client is closed")
         seconds = self._timeout if timeout is None else _checked(timeout)
         try:
-            return method(request, timeout=seconds)
+            metadata = tuple(self._files.headers().items())
+            with self._channels.to(replica) as channel:
+                return getattr(EqclassStub(channel), method)(request, timeout=seconds, metadata=metadata)
+        except BadInput as error:
+            raise ClientError(str(error)) from None
         except grpc.RpcError as error:
             code, details = error.code(), error.details()
         if code == grpc.StatusCode.INVALID_ARGUMENT:
             raise BadRequest(details)
         if code == grpc.StatusCode.DEADLINE_EXCEEDED:
-            raise TimedOut(f"eqclass at {self._address} did not answer within {seconds:g}s")
-        if code == grpc.StatusCode.UNAVAILABLE:
-            raise Unavailable(f"eqclass at {self._address} is unavailable: {details}")
-        raise ClientError(f"eqclass at {self._address} answered {code.name}: {details}")
+            raise TimedOut(f"eqclass at {replica.address} did not answer within {seconds:g}s")
+        kind, outcome = _ERRORS.get(code, (ClientError, f"answered {code.name}"))
+        raise kind(f"eqclass at {replica.address} {outcome}: {details}")
 
 
 def _checked(timeout: float) -> float:

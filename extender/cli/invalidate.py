@@ -1,11 +1,11 @@
 """eqclass invalidate"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from extender.cli.options import DEFAULT_ADMIN, AdminOption, Format, FormatOption
-from extender.cli.output import print_json
+from extender.cli.options import DEFAULT_ADMIN, Format, FormatOption
+from extender.cli.output import Failure, print_json
 from extender.model.errors import BadInput
 
 
@@ -24,11 +24,17 @@ def invalidate(
     predicates: Annotated[
         list[str] | None, typer.Option("--predicate", metavar="NAME...", help="Results of these predicates.")
     ] = None,
-    admin: AdminOption = DEFAULT_ADMIN,
+    admin: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="HOST:PORT...",
+            help=f"Each replica's admin address, or a headless Service's. Default: {DEFAULT_ADMIN}.",
+        ),
+    ] = None,
     output: FormatOption = Format.TEXT,
 ) -> None:
-    """Drop the cached results that match every flag given."""
-    from extender.cli.admin_client import call_admin
+    """Drop the cached results that match every flag given, on every replica."""
+    from extender.cli.admin_client import call_every_admin
 
     if node_selector is not None and not node_selector.strip():
         # Most likely an unset shell variable. The server would take it as "any node".
@@ -41,9 +47,24 @@ def invalidate(
     }
     if everything == any(narrowing.values()):
         raise BadInput("give either --all, or any of --class, --node, --node-selector and --predicate")
-    answer = call_admin(admin, "/v1/invalidate", {"all": everything, **narrowing})
+    body = {"all": everything, **narrowing}
+    answers, failed = call_every_admin(admin or [DEFAULT_ADMIN], "/v1/invalidate", body)
+    errors = list(failed.values())
+    if not answers and (len(errors) == 1 or all(isinstance(each, BadInput) for each in errors)):
+        raise errors[0]
+    count = len(answers) + len(failed)
     if output is Format.JSON:
-        print_json(answer)
+        summary = max(answers.values(), key=lambda answer: answer["invalidated"], default={})
+        details = {"replicas": answers, "failed": {address: str(error) for address, error in failed.items()}}
+        print_json(summary | details if count > 1 else summary)
     else:
-        noun = "class" if answer["invalidated"] == 1 else "classes"
-        print(f"Invalidated results of {answer['invalidated']} {noun}; generation {answer['generation']}.")
+        for address, answer in answers.items():
+            print(f"{address}: {_describe(answer)}" if count > 1 else _describe(answer))
+    if failed:
+        causes = "".join(f"\n  {address}: {error}" for address, error in failed.items())
+        raise Failure(f"{len(failed)} of {count} replicas failed, and may still hold the results:{causes}")
+
+
+def _describe(answer: dict[str, Any]) -> str:
+    noun = "class" if answer["invalidated"] == 1 else "classes"
+    return f"Invalidated results of {answer['invalidated']} {noun}; generation {answer['generation']}."
