@@ -87,14 +87,14 @@ class Client:
         retry: Retryable,
         content_type: str = JSON,
         seconds: float | None = None,
-    ) -> None:
+    ) -> bytes:
         headers = {"Accept": JSON, "Content-Type": content_type}
         with _as_api_error(method, path):
             data = msgspec.json.encode(body)
             async with await self._open(
                 method, path, headers, seconds or REQUEST_SECONDS, data, retry
             ) as response:
-                await response.read()
+                return await response.read()
 
     async def lines(self, path: str, query: Mapping[str, str], idle: float) -> AsyncGenerator[list[bytes]]:
         """Batches of whole lines, until the server ends the stream or is silent for `idle` seconds."""

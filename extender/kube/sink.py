@@ -6,6 +6,8 @@ from extender.model.kinds import Kind, KubeObject
 
 
 class Sink(Protocol):
+    watch_age_seconds: float
+
     def put(self, obj: KubeObject) -> None: ...
 
     def remove(self, obj: KubeObject) -> None: ...

@@ -78,6 +78,16 @@ class Metrics(Collector):
             yield GaugeMetricFamily(f"eqclass_{name}", meaning, getattr(stats, name))
         for name, meaning in COUNTERS.items():
             yield CounterMetricFamily(f"eqclass_{name}", meaning, getattr(stats, name))
+        yield GaugeMetricFamily(
+            "eqclass_watch_age_seconds",
+            "Time since every watch was last known to be current.",
+            self._engine.watch_age_seconds,
+        )
+        yield GaugeMetricFamily(
+            "eqclass_leading",
+            "1 while this replica may reserve nodes and write to pods.",
+            self._engine.context.pods.leading,
+        )
         for name, meaning in RULE_COUNTERS.items():
             family = CounterMetricFamily(f"eqclass_rule_{name}", meaning, labels=["rule"])
             for rule, totals in self._engine.rule_totals().items():

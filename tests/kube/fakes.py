@@ -19,6 +19,7 @@ class Recorder:
     def __init__(self) -> None:
         self.objects: dict[str, object] = {}
         self.sync_changes: list[bool] = []
+        self.watch_age_seconds = 0.0
 
     def put(self, obj) -> None:
         self.objects[obj.metadata.uid] = obj
