@@ -1,19 +1,17 @@
 """From a parsed document to a Config, or to an error in the user's terms and not msgspec's."""
 
-import difflib
-import json
 import re
-from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 from msgspec import inspect as types
 
+from extender.kube.conform import bare, choices, shown, suggestion, unknown_key, whole_number
+from extender.kube.documents import Place, plain
+from extender.kube.yaml_reader import Unquoted
 from extender.model.config import DEFAULT_CONFIG, Config
 from extender.model.errors import BadConfig
 from extender.model.rule_config import Duration, Name
-
-Place = tuple[str | int, ...]
 
 _CONFIG = types.type_info(Config)
 _HEADER = {"apiVersion": DEFAULT_CONFIG.api_version, "kind": DEFAULT_CONFIG.kind}
@@ -23,9 +21,9 @@ HEADER_ADVICE = "this version reads " + " with ".join(f"`{key}: {value}`" for ke
 def to_config(document: Any) -> Config:
     # First, since the other complaints about a file of another kind would only mislead.
     for key, supported in _HEADER.items():
-        found = document.get(key) if isinstance(document, dict) else None
+        found = plain(document.get(key)) if isinstance(document, dict) else None
         if found != supported:
-            problem = "is missing" if found is None else f"{_shown(found)} is not supported"
+            problem = "is missing" if found is None else f"{shown(found)} is not supported"
             raise BadConfig((key,), f"{problem}; {HEADER_ADVICE}")
     document = _checked_keys(document, _CONFIG, ())
     try:
@@ -35,17 +33,20 @@ def to_config(document: Any) -> Config:
 
 
 def _checked_keys(value: Any, kind: types.Type, place: Place) -> Any:
-    """Without the keys that have no value: as in Kubernetes, they count as absent."""
-    kind = _bare(kind)
+    """As plain values, without the keys that have no value: as in Kubernetes, they count as absent."""
+    kind = bare(kind)
     if isinstance(kind, types.VarTupleType) and isinstance(value, list):
         return [_checked_keys(item, kind.item_type, (*place, index)) for index, item in enumerate(value)]
+    if isinstance(kind, types.StrType) and isinstance(value, Unquoted):
+        return value.text
+    if isinstance(kind, types.IntType):
+        return whole_number(value, place)
     if not (isinstance(kind, types.StructType) and isinstance(value, dict)):
-        return value
+        return plain(value)
     fields = {field.encode_name: field for field in kind.fields}
     for key in value:
         if key not in fields:
-            advice = _suggestion(key, fields) or f"; the keys here are {', '.join(fields)}"
-            raise BadConfig((*place, str(key)), f"unknown key{advice}")
+            raise unknown_key(place, key, fields)
     for key, field in fields.items():
         if field.required and value.get(key) is None:
             raise BadConfig((*place, key), "is missing")
@@ -58,19 +59,15 @@ def _checked_keys(value: Any, kind: types.Type, place: Place) -> Any:
 
 def _explained(message: str, value: Any) -> BadConfig:
     # msgspec gives the place only as text.
-    cause, _, path = message.rpartition("`$")
+    path = message.rpartition("`$")[2]
     place = tuple(key or int(index) for key, index in re.findall(r"\.(\w+)|\[(\d+)\]", path))
     kind = _CONFIG
     for step in place:
         value, kind = value[step], _inside(kind, step)
-    if cause.endswith("`key` in "):
-        return BadConfig(place, "has a key that is not a string; put it in quotes")
-    problem = f"expected {_expected(kind)}, not {_shown(value)}"
-    kind = _bare(kind)
+    problem = f"expected {_expected(kind)}, not {shown(value)}"
+    kind = bare(kind)
     if isinstance(kind, types.LiteralType):
-        problem += _suggestion(value, map(str, kind.values))
-    elif isinstance(kind, types.StrType) and isinstance(value, int | float) and kind != _DURATION:
-        problem += "; put it in quotes"
+        problem += suggestion(value, map(str, kind.values))
     elif isinstance(kind, types.IntType) and isinstance(value, str) and value.isdecimal():
         problem += "; remove the quotes"
     elif place[-1] == "cel":
@@ -78,24 +75,11 @@ def _explained(message: str, value: Any) -> BadConfig:
     return BadConfig(place, problem)
 
 
-def _choices(kind: types.Type) -> list[types.Type]:
-    if isinstance(kind, types.Metadata):
-        return _choices(kind.type)
-    if isinstance(kind, types.UnionType):
-        return [choice for each in kind.types for choice in _choices(each)]
-    return [] if isinstance(kind, types.NoneType) else [kind]
-
-
-def _bare(kind: types.Type) -> types.Type:
-    """Of the choices, the one that has something inside it, if any has."""
-    return max(_choices(kind), key=lambda choice: isinstance(choice, types.VarTupleType))
-
-
-_DURATION, _NAME = _bare(types.type_info(Duration)), _bare(types.type_info(Name))
+_DURATION, _NAME = bare(types.type_info(Duration)), bare(types.type_info(Name))
 
 
 def _inside(kind: types.Type, step: str | int) -> types.Type:
-    kind = _bare(kind)
+    kind = bare(kind)
     if isinstance(kind, types.VarTupleType):
         return kind.item_type
     assert isinstance(kind, types.StructType)
@@ -103,7 +87,7 @@ def _inside(kind: types.Type, step: str | int) -> types.Type:
 
 
 def _expected(kind: types.Type) -> str:
-    return ", or ".join(map(_described, _choices(kind)))
+    return ", or ".join(map(_described, choices(kind)))
 
 
 def _described(kind: types.Type) -> str:
@@ -124,17 +108,3 @@ def _described(kind: types.Type) -> str:
             return "a list"
         case _:
             return "a mapping"
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, bool):
-        return json.dumps(value)
-    if isinstance(value, dict | list):
-        return "a list" if isinstance(value, list) else "a mapping"
-    return "nothing" if value is None else f"{value!r:.80}"
-
-
-def _suggestion(typed: object, known: Iterable[str]) -> str:
-    by_lower = {each.lower(): each for each in known}
-    nearest = difflib.get_close_matches(typed.lower(), by_lower, 1) if isinstance(typed, str) else []
-    return f"; did you mean {by_lower[nearest[0]]}?" if nearest else ""

@@ -5,12 +5,14 @@ import logging
 import os
 import ssl
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
+import yaml
 from kubernetes_asyncio.client import Configuration
 from kubernetes_asyncio.config.incluster_config import InClusterConfigLoader
 from kubernetes_asyncio.config.kube_config import KubeConfigLoader, KubeConfigMerger
@@ -47,17 +49,15 @@ class Credentials:
         self._reading = asyncio.Lock()
 
     @classmethod
-    async def find(cls, kubeconfig: Path | None = None) -> Self:
+    async def find(cls, kubeconfig: Path | None = None, context: str | None = None) -> Self:
         """The given file, else the pod's service account, else KUBECONFIG, else ~/.kube/config."""
-        if kubeconfig is None and os.environ.get("KUBERNETES_SERVICE_HOST") and _has_service_account():
+        if _uses_service_account(kubeconfig, context):
             source, loader = "the pod's service account", _load_in_cluster
         else:
             source = _kubeconfig_paths(kubeconfig)
-            loader = _Kubeconfig(source).load
-        try:
+            loader = _Kubeconfig(source, context).load
+        with _blaming(source):
             return cls(loader, await _read(loader, renew=False))
-        except Exception as error:  # The library reports a malformed file with whatever it trips over.
-            raise BadInput(f"cannot load credentials from {source}: {_describe(error)}") from None
 
     @property
     def server(self) -> str:
@@ -86,25 +86,60 @@ class Credentials:
         self._read_at = time.monotonic()
 
 
+def default_namespace(kubeconfig: Path | None = None, context: str | None = None) -> str:
+    """The one that kubectl would use without `-n`. No exec plugin is run."""
+    if _uses_service_account(kubeconfig, context):
+        own = SERVICE_ACCOUNT / "namespace"
+        return (own.read_text().strip() if own.exists() else "") or "default"
+    if kubeconfig is None and not context and not _any_exists(_ambient_paths()):
+        return "default"
+    source = _kubeconfig_paths(kubeconfig)
+    with _blaming(source):
+        merged = KubeConfigMerger(source)
+        name = _choose_context(merged, context)
+        return str(_contexts(merged)[name].get("namespace") or "default") if name else "default"
+
+
 class _Kubeconfig:
-    def __init__(self, paths: str) -> None:
+    def __init__(self, paths: str, context: str | None) -> None:
         self._paths = paths
         self._loader: KubeConfigLoader | None = None
         # Pinned, or `kubectl config use-context` would move a running process to another cluster.
-        self._context: str | None = None
+        self._context = context
 
     async def load(self, into: Configuration, renew: bool) -> None:
         if self._loader is None or renew:
             merged = KubeConfigMerger(self._paths)
-            # The library lets the last file choose the context, where kubectl takes the first.
-            named = (file.get("current-context") for file in merged.config_files.values())
-            self._context = self._context or next(filter(None, named), None)
+            self._context = _choose_context(merged, self._context)
             self._loader = KubeConfigLoader(merged.config, self._context, config_base_path=None)
         await self._loader.load_and_set(into)
 
 
-def _has_service_account() -> bool:
-    return (SERVICE_ACCOUNT / "token").exists()
+def _choose_context(merged: KubeConfigMerger, wanted: str | None) -> str | None:
+    # The library lets the last file choose the context, where kubectl takes the first.
+    named = (file.get("current-context") for file in merged.config_files.values())
+    name = wanted or next(filter(None, named), None)
+    if name and name not in (known := _contexts(merged)):
+        raise ValueError(f"no context is named {name!r}; there are: {', '.join(sorted(known)) or 'none'}")
+    return name
+
+
+def _contexts(merged: KubeConfigMerger) -> dict[str, dict[str, str]]:
+    files = reversed(merged.config_files.values())
+    return {each["name"]: each.get("context") or {} for file in files for each in file.get("contexts") or ()}
+
+
+@contextmanager
+def _blaming(source: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The library reports a malformed file with whatever it trips over.
+        raise BadInput(f"cannot load credentials from {source}: {_describe(error)}") from None
+
+
+def _uses_service_account(kubeconfig: Path | None, context: str | None) -> bool:
+    in_a_pod = bool(os.environ.get("KUBERNETES_SERVICE_HOST")) and (SERVICE_ACCOUNT / "token").exists()
+    return in_a_pod and kubeconfig is None and not context
 
 
 async def _load_in_cluster(into: Configuration, renew: bool) -> None:
@@ -117,10 +152,17 @@ def _kubeconfig_paths(given: Path | None) -> str:
         if not given.exists():
             raise BadInput(f"{given}: no such file")
         return str(given)
-    paths = os.environ.get("KUBECONFIG") or "~/.kube/config"
-    if not any(path and Path(path).expanduser().exists() for path in paths.split(os.pathsep)):
+    if not _any_exists(paths := _ambient_paths()):
         raise BadInput(f"no service account and no kubeconfig at {paths}: give --kubeconfig or --snapshot")
     return paths
+
+
+def _ambient_paths() -> str:
+    return os.environ.get("KUBECONFIG") or "~/.kube/config"
+
+
+def _any_exists(paths: str) -> bool:
+    return any(path and Path(path).expanduser().exists() for path in paths.split(os.pathsep))
 
 
 async def _read(loader: Loader, renew: bool) -> Access:
@@ -159,6 +201,8 @@ def _tls_context(
 def _describe(error: Exception) -> str:
     if isinstance(error, TimeoutError):
         return f"the exec plugin gave no answer in {PLUGIN_TIMEOUT_SECONDS:.0f} s"
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:  # Its own text may quote a token.
+        return f"line {error.problem_mark.line + 1} is not valid YAML"
     if isinstance(error, TypeError | AttributeError | KeyError | AssertionError):
         return "not a valid kubeconfig"
     return str(error)

@@ -1,81 +1,114 @@
 """Reads the YAML and JSON files that users give us."""
 
 import json
-from collections.abc import Hashable, Sequence
-from contextlib import suppress
+import re
+import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import yaml
-
+from extender.kube.yaml_reader import MAX_DEPTH, TOO_DEEP, BadYaml, Unquoted, number, yaml_documents
 from extender.model.errors import BadInput
 
+STANDARD_INPUT = Path("-")
+_BETWEEN_VALUES = re.compile(r"(?:\s+|---)*")
 
-class BadYaml(BadInput):
-    def __init__(self, path: Path, mark: Any, problem: str | None) -> None:
-        self.line: int | None = mark.line + 1 if mark else None
-        super().__init__(f"{path}, line {self.line}: {problem}" if mark else f"{path}: {problem}")
-
-
-class _Loader(yaml.CSafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        # PyYAML keeps the last of two equal keys, which would drop half of two files joined by `cat`.
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(None, None, f"duplicate key {key.value!r}", key.start_mark)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
+Place = tuple[str | int, ...]
+"""Leads from the top of a document to a value, by key and index."""
 
 
-# To Kubernetes a timestamp is a string, and so is a lone "=".
-for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+class Document(NamedTuple):
+    """`value` is as written: its numbers and booleans are `Unquoted`."""
+
+    value: Any
+    source: str
+    line: int | None = None
+
+    def where(self, place: Place = ()) -> str:
+        """If `place` is absent, the line of the nearest thing around it."""
+        value, line = self.value, self.line
+        for step in place:
+            if step not in getattr(value, "lines", ()):
+                break
+            value, line = value[step], value.lines[step]
+        return self.source if line is None else f"{self.source}, line {line}"
+
+
+def source_name(path: Path) -> str:
+    return "standard input" if path == STANDARD_INPUT else str(path)
 
 
 def read_text(path: Path) -> str:
     """In UTF-8, or in the UTF-16 that PowerShell redirects to."""
     try:
-        data = path.read_bytes()
-        return data.decode(json.detect_encoding(data))
+        data = sys.stdin.buffer.read() if path == STANDARD_INPUT else path.read_bytes()
+        # Files joined by `cat` have a byte-order mark each.
+        return data.decode(json.detect_encoding(data)).replace("\n\ufeff", "\n")
     except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}") from None
+        raise BadInput(f"{source_name(path)}: {error.strerror}") from None
     except UnicodeDecodeError as error:
-        raise BadInput(f"{path}: not UTF-8 or UTF-16 text (at byte {error.start})") from None
+        line = error.object[: error.start].count(b"\n") + 1
+        raise BadInput(f"{source_name(path)}, line {line}: not UTF-8 or UTF-16 text") from None
+
+
+def parse_documents(text: str, path: Path) -> list[Document]:
+    """Those that are not empty. JSON is read as YAML where it can be, since that gives lines."""
+    source = source_name(path)
+    try:
+        return [Document(value, source, line) for value, line in yaml_documents(text)]
+    except BadYaml as error:
+        if not re.match(r'\s*(\[\s*)?\{\s*"', text):
+            raise BadInput(f"{source}, line {error.line}: {error}") from None
+    return list(json_documents(text, source))
 
 
 def parse_yaml(text: str, path: Path) -> list[Any]:
-    """The documents that are not empty."""
-    try:
-        return [document for document in yaml.load_all(text, _Loader) if document is not None]
-    except yaml.MarkedYAMLError as error:
-        raise BadYaml(path, error.problem_mark, error.problem) from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise BadInput(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
+    """The documents as plain values, for a reader that has no shape to hold them to."""
+    return [plain(document.value) for document in parse_documents(text, path)]
 
 
-def refuse_tags(text: str, path: Path) -> None:
-    """Refuses unknown tags. `parse_yaml` drops a lone `!` in silence, which would invert a CEL rule."""
-    with suppress(yaml.YAMLError):  # For `parse_yaml` to report.
-        for event in yaml.parse(text, _Loader):
-            tag = getattr(event, "tag", None)
-            if tag is not None and tag not in _Loader.yaml_constructors:
-                raise BadYaml(path, event.start_mark, "YAML reads a leading `!` as a tag, so quote the value")
+def plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    return value.value if isinstance(value, Unquoted) else value
 
 
-def line_of(text: str, place: Sequence[str | int]) -> int:
-    """In valid YAML of one document. If `place` is absent, the line of the nearest thing around it."""
-    node = next(each for each in yaml.compose_all(text, _Loader) if not each.tag.endswith(":null"))
-    mark = node.start_mark
-    for step in place:
-        steps: dict[str | int, tuple[yaml.Node, yaml.Node]] = {}
-        if isinstance(node, yaml.MappingNode):
-            steps = {key.value: (key, value) for key, value in node.value}
-        elif isinstance(node, yaml.SequenceNode):
-            steps = {index: (item, item) for index, item in enumerate(node.value)}
-        if step not in steps:
-            break
-        start, node = steps[step]
-        mark = start.start_mark
-    return int(mark.line) + 1
+def json_documents(text: str, source: str) -> Iterator[Document]:
+    """Values one after another, as from `jq '.items[]'` or from two dumps in one file."""
+    decoder = json.JSONDecoder(
+        object_pairs_hook=_object, parse_int=number, parse_float=number, parse_constant=str
+    )
+    position, line = 0, 1
+    while (start := _BETWEEN_VALUES.match(text, position)) and start.end() < len(text):
+        line += text.count("\n", position, start.end())
+        try:
+            value, position = decoder.raw_decode(text, start.end())
+            _check_depth(value)
+        except json.JSONDecodeError as error:
+            raise BadInput(f"{source}, line {error.lineno}: not valid JSON: {error.msg}") from None
+        except (BadInput, RecursionError) as error:
+            problem = TOO_DEEP if isinstance(error, RecursionError) else error
+            raise BadInput(f"{source}, from line {line}: {problem}") from None
+        yield Document(value, f"{source}, from line {line}")
+        line += text.count("\n", start.end(), position)
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise BadInput(f"duplicate key {key!r}")
+        found[key] = Unquoted(json.dumps(value), value) if isinstance(value, bool) else value
+    return found
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        nested = [each for each in level if isinstance(each, dict | list)]
+        level = [item for each in nested for item in (each.values() if isinstance(each, dict) else each)]
+        if not level:
+            return
+    raise BadInput(TOO_DEEP)

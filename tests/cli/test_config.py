@@ -2,12 +2,14 @@ import json
 import re
 import socket
 from pathlib import Path
+from textwrap import indent
 
 import jsonschema
 import pytest
 import yaml
 
 from extender.cli.config_file import read_config
+from tests.kube.written import ALIAS_BOMB, SAVED_AS
 
 ROOT = Path(__file__).parents[2]
 HEADER = "apiVersion: eqclass.extender/v1\nkind: Config\n"
@@ -36,6 +38,25 @@ def test_a_config_is_yaml_or_json_and_may_have_empty_sections(path, content):
     assert read_config(path).cache.max_classes == 7
 
 
+@pytest.mark.parametrize("saved_as", SAVED_AS)
+def test_a_config_as_people_write_it_equals_the_clean_one(path, saved_as):
+    rule = {"name": "1.10", "cel": "true", "reason": "404", "pod": {"labels": ["007", "on"]}}
+    rules = [rule, rule | {"name": "b"}]
+    path.write_text(HEADER + yaml.safe_dump({"cache": {"maxClasses": 1000}, "rules": rules}))
+    clean = read_config(path)
+    written = f"""---
+# żółć
+{HEADER}cache: {{maxClasses: 1e3}}
+rules:
+  - &first {{name: 1.10, cel: true, reason: 404, pod: {{labels: [007, on]}}}}  # shared
+  - <<: *first
+    name: b
+---
+"""
+    path.write_bytes(SAVED_AS[saved_as](written))
+    assert read_config(path) == clean
+
+
 BAD = [
     ("", f": expected one document, found 0; {SUPPORTED}"),
     (f"{HEADER}---\n{HEADER}", "found 2"),
@@ -54,13 +75,15 @@ BAD = [
     (f"```yaml\n{HEADER}```", "; remove the Markdown fence"),
     (HEADER.replace(" ", "\xa0", 1), "; line 1 has a no-break space"),
     (HEADER + "cache: {maxClasses: '7'}", "from 2 up, not '7'; remove the quotes"),
+    (HEADER + "cache: {maxClasses: 0100}", "line 3: cache.maxClasses: kubectl reads 0100 as octal"),
+    (HEADER + "rules: " + "[" * 300, "line 3: nested more than 200 levels deep"),
+    (HEADER + "plugins: [{name: p, settings: &s {a: *s}}]", "line 3: no anchor &s is complete"),
+    (HEADER + "plugins:\n- name: p\n  settings:\n" + indent(ALIAS_BOMB, "    "), "aliases expand to more"),
     (HEADER + "rules: {name: a}", "line 3: rules: expected a list, not a mapping"),
     (HEADER + "rules:\n  -", "rules[0]: expected a mapping, not nothing"),
     (HEADER + "rules: [{name: a b, cel: 'true'}]", "line 3: rules[0].name: expected a name of up to 63"),
     (HEADER + "plugins:\n  - name: absent", "line 4: plugins[0]: absent: no package has"),
-    (HEADER + "plugins: [{name: p, settings: {1: 2}}]", "plugins[0].settings: has a key that is not a"),
     (RULE, "line 4: rules[0].cel: is missing"),
-    (RULE + "    cel: true", "line 5: rules[0].cel: expected a string, not true; put it in quotes"),
     (RULE + '    cel: !("a" in node.labels)', "put the whole expression in single quotes"),
     (RULE + '    cel: "a" in node.labels', "put the whole expression in single quotes"),
     (RULE + "    cel: !has(node.labels.a)", "line 5: YAML reads a leading `!` as a tag"),
@@ -72,7 +95,7 @@ BAD = [
     (DELEGATE + "    onError: fial", "expected fail or pass, not 'fial'; did you mean fail?"),
     (DELEGATE + "    tls: {cafile: a}", "delegates[0].tls.cafile: unknown key; did you mean caFile?"),
     (DELEGATE + "    pod: {labels: a}", "pod.labels: expected a list, or true or false, not 'a'"),
-    (DELEGATE + "    pod:\n      labels:\n      - a\n      - 1", "line 9: delegates[0].pod.labels[1]: "),
+    (DELEGATE + "    pod:\n      labels:\n      - a\n      - {}", "line 9: delegates[0].pod.labels[1]: "),
 ]
 
 

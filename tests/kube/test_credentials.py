@@ -6,7 +6,7 @@ import pytest
 
 from extender.kube import credentials
 from extender.kube.client import Client
-from extender.kube.credentials import Credentials
+from extender.kube.credentials import Credentials, default_namespace
 from extender.model.errors import BadInput
 from extender.scheduling.ports import ApiError
 from tests.kube.fakes import PLUGIN, exec_user, real_cluster, write_kubeconfig
@@ -105,3 +105,37 @@ async def test_a_failing_plugin_is_quoted(tmp_path):
     user = exec_user("raise SystemExit('log in first')")
     with pytest.raises(BadInput, match="log in first"):
         await Credentials.find(write_kubeconfig(tmp_path / "config", {"server": "https://127.0.0.1:1"}, user))
+
+
+async def test_a_context_chooses_the_server_and_the_namespace(tmp_path, monkeypatch):
+    assert default_namespace() == "default"
+    config = {
+        "clusters": [{"name": name, "cluster": {"server": f"http://127.0.0.1:{name}"}} for name in "12"],
+        "users": [{"name": "me", "user": {"token": "t"}}],
+        "contexts": [
+            {"name": "home", "context": {"cluster": "1", "user": "me"}},
+            {"name": "work", "context": {"cluster": "2", "user": "me", "namespace": "team"}},
+        ],
+        "current-context": "home",
+    }
+    (tmp_path / "config").write_text(json.dumps(config))
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
+    assert ((await Credentials.find()).server[-1], default_namespace()) == ("1", "default")
+
+    # Naming a context means the kubeconfig, even inside a pod.
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    (tmp_path / "token").write_text("t")
+    (tmp_path / "namespace").write_text("own\n")
+    assert default_namespace() == "own"
+    assert ((await Credentials.find(None, "work")).server[-1], default_namespace(None, "work")) == (
+        "2",
+        "team",
+    )
+    with pytest.raises(BadInput, match="no context is named 'play'; there are: home, work"):
+        await Credentials.find(None, "play")
+
+
+async def test_a_syntax_error_does_not_quote_the_kubeconfig(tmp_path):
+    (tmp_path / "config").write_text("users:\n- user: {token: *secret}")
+    with pytest.raises(BadInput, match=r"config: line 2 is not valid YAML$"):
+        await Credentials.find(tmp_path / "config")
