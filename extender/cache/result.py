@@ -30,11 +30,14 @@ class Result:
         if self._stale is not None:
             changed = None if changed is None else [*changed, *np.flatnonzero(self._stale).tolist()]
             self._stale = None
+        if changed == []:
+            return
+        self._cluster.rows_evaluated += len(self._cluster.nodes if changed is None else changed)
         if changed is None:
             self.codes = predicate.evaluate(EVERY_ROW)
         elif len(changed) == 1:
             self.codes[changed[0]] = predicate.evaluate_row(changed[0])
-        elif changed:
+        else:
             rows = np.array(changed, np.intp)
             self.codes[rows] = predicate.evaluate(rows)
 

@@ -16,6 +16,8 @@ class Cluster:
         self.ledger = Ledger(self.nodes)
         self.namespaces = Namespaces()
         self.storage = Storage()
+        self.rows_evaluated = 0
+        """Nodes on which a result was evaluated again to catch up, once per predicate."""
 
     @property
     def class_version(self) -> int:

@@ -1,18 +1,28 @@
 """The engine's reads and writes, against a real API server."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+
 import msgspec
 
 from extender.kube.client import JSON, Client, never, when_busy, when_throttled
 from extender.kube.discovery import Discovery
-from extender.kube.paths import object_path
+from extender.kube.paths import object_path, segment
+from extender.kube.reflector import PAGE_SECONDS, Page
 from extender.model.budget import DisruptionBudget
 from extender.model.errors import BadInput
+from extender.model.gangs import is_gang_member
 from extender.model.kinds import POD
 from extender.model.meta import ObjectMeta, OwnerReference, Part
 from extender.model.pod import Pod
+from extender.model.pod_spec import Condition
 from extender.scheduling.ports import WAKE_ANNOTATION, ApiError
 
 MERGE_PATCH = "application/merge-patch+json"
+# Merges conditions by type, where a merge patch would replace the list.
+STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+# Decoded in one turn of the event loop.
+SUCCEEDED_PER_PAGE = 200
 # An aggregated API server may not offer the short form.
 METADATA_ONLY = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 # If the name now belongs to a pending pod, the server retries for about 10 s before it answers 409.
@@ -59,6 +69,12 @@ class LiveCluster:
         patch = {"metadata": {"uid": pod.uid, "annotations": {WAKE_ANNOTATION: token}}}
         await self._client.write("PATCH", _path(pod), patch, when_busy, MERGE_PATCH)
 
+    async def set_conditions(self, pod: ObjectMeta, conditions: Sequence[Condition]) -> None:
+        whole = [{"message": None} | msgspec.to_builtins(each) for each in conditions]
+        metadata = {"uid": pod.uid, "resourceVersion": pod.resource_version}
+        patch = {"metadata": metadata, "status": {"conditions": whole}}
+        await self._client.write("PATCH", f"{_path(pod)}/status", patch, when_busy, STRATEGIC_PATCH)
+
     async def evict(self, pod: ObjectMeta) -> None:
         eviction = {
             "apiVersion": "policy/v1",
@@ -83,6 +99,19 @@ class LiveCluster:
             raise
         # Another UID is a later object of the same name, which does not own the pod.
         return found if owner.uid in ("", found.uid) else None
+
+    async def list_succeeded(self, namespace: str) -> list[Pod]:
+        path, members = f"/api/v1/namespaces/{segment(namespace)}/pods", []
+        query = {"fieldSelector": "status.phase=Succeeded", "limit": str(SUCCEEDED_PER_PAGE)}
+        while True:
+            page = await self._client.get(path, Page, query, seconds=PAGE_SECONDS)
+            for item in page.items or ():
+                with suppress(BadInput):
+                    if is_gang_member(pod := POD.decode(item)):
+                        members.append(pod)
+            if not page.metadata.next_page:
+                return members
+            query["continue"] = page.metadata.next_page
 
     async def list_budgets(self) -> list[DisruptionBudget]:
         return (await self._client.get("/apis/policy/v1/poddisruptionbudgets", _Budgets)).items or []

@@ -1,5 +1,7 @@
 """The engine's reads and writes, against a snapshot. Nothing leaves the process."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from extender.kube.sink import Sink
@@ -7,6 +9,7 @@ from extender.kube.snapshot import Key, Snapshot
 from extender.model.budget import DisruptionBudget
 from extender.model.meta import ObjectMeta, OwnerReference
 from extender.model.pod import Pod
+from extender.model.pod_spec import Condition
 from extender.scheduling.ports import WAKE_ANNOTATION, ApiError
 
 
@@ -45,6 +48,11 @@ class MemoryCluster:
             annotations = stored.metadata.annotations | {WAKE_ANNOTATION: token}
             self._store(replace(stored, metadata=replace(stored.metadata, annotations=annotations)))
 
+    async def set_conditions(self, pod: ObjectMeta, conditions: Sequence[Condition]) -> None:
+        if stored := self._stored(pod):
+            by_type = {each.type: each for each in (*stored.status.conditions, *conditions)}
+            self._store(replace(stored, status=replace(stored.status, conditions=tuple(by_type.values()))))
+
     async def evict(self, pod: ObjectMeta) -> None:
         if stored := self._stored(pod):
             del self._snapshot.objects[_key(pod)]
@@ -58,6 +66,12 @@ class MemoryCluster:
             if found and (found.uid == owner.uid or not found.uid or not owner.uid):
                 return found
         return None
+
+    async def list_succeeded(self, namespace: str) -> list[Pod]:
+        pods = (each for each in self._snapshot.objects.values() if isinstance(each, Pod))
+        return [
+            pod for pod in pods if pod.metadata.namespace == namespace and pod.status.phase == "Succeeded"
+        ]
 
     async def list_budgets(self) -> list[DisruptionBudget]:
         return list(self._snapshot.budgets.values())

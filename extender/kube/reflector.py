@@ -47,7 +47,7 @@ class _ListMeta(Part, frozen=True):
     next_page: str = msgspec.field(default="", name="continue")
 
 
-class _Page(Part, frozen=True):
+class Page(Part, frozen=True):
     metadata: _ListMeta
     items: list[msgspec.Raw] | None = None
 
@@ -78,7 +78,8 @@ class Reflector:
         self._version = ""
         """Where to resume the watch. Empty while a list is needed."""
 
-    async def run(self) -> None:
+    async def run(self, until: tuple[int, ...] = ()) -> None:
+        """Raises an ApiError whose status is in `until`, and retries after any other."""
         listed_at = 0.0
         while True:
             try:
@@ -88,6 +89,8 @@ class Reflector:
                     self._on_listed(True)
                 await self._watch()
             except ApiError as error:
+                if error.status in until:
+                    raise
                 watching = bool(self._version)
                 if watching and error.status not in (0, 429):
                     self._version = ""
@@ -106,7 +109,7 @@ class Reflector:
         uids: set[str] = set()
         query = self._query | {"limit": str(PAGE_SIZE)}
         while True:
-            page = await self._client.get(self._kind.path, _Page, query, seconds=PAGE_SECONDS)
+            page = await self._client.get(self._kind.path, Page, query, seconds=PAGE_SECONDS)
             for count, item in enumerate(page.items or (), 1):
                 uids.add(self._put(item)[0])
                 if count % OBJECTS_PER_TURN == 0:

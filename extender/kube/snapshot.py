@@ -13,7 +13,7 @@ from msgspec import UNSET, Raw, UnsetType
 from extender.kube.documents import parse_yaml, read_text
 from extender.model.budget import DisruptionBudget
 from extender.model.errors import BadInput
-from extender.model.kinds import KINDS, KubeObject
+from extender.model.kinds import GROUP_KINDS, KINDS, KubeObject
 from extender.model.meta import ObjectMeta, Part
 
 T = TypeVar("T", bound=KubeObject | DisruptionBudget)
@@ -85,6 +85,11 @@ class Snapshot:
 
     def _decode(self, key: Key, data: Raw) -> None:
         group, kind, namespace, name = key
+        if (of_groups := GROUP_KINDS.get(f"{kind}.{group}")) is not None:
+            key = (group, kind, namespace or "default", name)
+            self.objects[key] = _in_namespace(of_groups.decode(data), key[2])
+            self.metadata[key] = self.objects[key].metadata
+            return
         if _GROUPS.get(kind) != group:  # Other groups have kinds called Node too.
             self.metadata[key] = msgspec.json.decode(data, type=_Metadata).metadata
             return

@@ -5,6 +5,7 @@ import logging
 from functools import partial
 
 from extender.kube.client import Client
+from extender.kube.pod_groups import PodGroupFollower
 from extender.kube.reflector import Reflector
 from extender.kube.sink import Sink
 from extender.model.kinds import KINDS
@@ -14,7 +15,7 @@ log = logging.getLogger(__name__)
 
 async def follow_cluster(client: Client, sink: Sink) -> None:
     """Runs until cancelled."""
-    unlisted = set(KINDS)
+    unlisted = {*KINDS, "PodGroup"}
 
     def on_listed(name: str, listed: bool) -> None:
         was_synced = not unlisted
@@ -24,5 +25,6 @@ async def follow_cluster(client: Client, sink: Sink) -> None:
             log.info("out of sync" if unlisted else "synced")
 
     async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(PodGroupFollower(client, sink, partial(on_listed, "PodGroup")).run())
         for name, kind in KINDS.items():
             tasks.create_task(Reflector(client, kind, sink, partial(on_listed, name)).run())

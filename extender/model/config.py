@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from extender.model.rule_config import CelConfig, DelegateConfig, PluginConfig
+from extender.model.checks import CheckConfig
+from extender.model.rule_config import CelConfig, DelegateConfig, Duration, PluginConfig
 
 Weight = Annotated[int, msgspec.Meta(ge=0, le=100)]
 
@@ -37,6 +38,11 @@ class CacheConfig(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fi
     max_classes: Annotated[int, msgspec.Meta(ge=2)] = 1024
 
 
+class GangsConfig(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+    timeout: Duration = "60s"
+    """How long a gang's room stays reserved while none of its members is placed."""
+
+
 class Config(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     api_version: Literal["eqclass.extender/v1"]
     kind: Literal["Config"]
@@ -46,6 +52,8 @@ class Config(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=
     rules: tuple[CelConfig, ...] = ()
     plugins: tuple[PluginConfig, ...] = ()
     delegates: tuple[DelegateConfig, ...] = ()
+    gangs: GangsConfig = GangsConfig()
+    checks: tuple[CheckConfig, ...] = ()
 
 
 DEFAULT_CONFIG = Config("eqclass.extender/v1", "Config")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, TypeVar
 
 import msgspec
@@ -9,9 +10,10 @@ import msgspec
 from extender.model.errors import BadInput
 from extender.model.node import Namespace, Node
 from extender.model.pod import JsonBytes, Pod, parse_pod
+from extender.model.pod_group import SOURCES, PodGroup, parse_pod_group
 from extender.model.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 
-KubeObject = Pod | Node | Namespace | PersistentVolumeClaim | PersistentVolume | StorageClass
+KubeObject = Pod | Node | Namespace | PersistentVolumeClaim | PersistentVolume | StorageClass | PodGroup
 T_co = TypeVar("T_co", bound=KubeObject, covariant=True)
 
 
@@ -55,3 +57,5 @@ STORAGE_CLASS = Kind(
 
 _ALL: tuple[Kind[KubeObject], ...] = (NAMESPACE, NODE, STORAGE_CLASS, VOLUME, CLAIM, POD)
 KINDS = {kind.name: kind for kind in _ALL}
+GROUP_KINDS = {source: Kind(source, "", partial(parse_pod_group, source)) for source in SOURCES}
+"""Those that a cluster may lack, by Kind.group. Discovery gives each its path."""

@@ -103,6 +103,16 @@ class Volume(Part, frozen=True):
         return self != Volume(self.name)
 
 
+class WorkloadReference(Part, frozen=True):
+    name: str = ""
+    pod_group: str = ""
+    pod_group_replica_key: str = ""
+
+
+class SchedulingGroup(Part, frozen=True):
+    pod_group_name: str = ""
+
+
 class PodSpec(Part, frozen=True):
     node_name: str = ""
     scheduler_name: str = "default-scheduler"
@@ -122,8 +132,8 @@ class PodSpec(Part, frozen=True):
     volumes: tuple[Volume, ...] = ()
     resource_claims: tuple[Present, ...] = ()
     scheduling_gates: tuple[Present, ...] = ()
-    workload_ref: Present | None = None
-    scheduling_group: Present | None = None
+    workload_ref: WorkloadReference | None = None
+    scheduling_group: SchedulingGroup | None = None
 
     @property
     def required_node_affinity(self) -> NodeSelector | None:
@@ -134,6 +144,8 @@ class Condition(Part, frozen=True):
     type: str = ""
     status: str = ""
     reason: str = ""
+    message: str = ""
+    last_transition_time: str | None = None
 
 
 class ContainerStatus(Part, frozen=True):
@@ -157,15 +169,15 @@ class PodStatus(Part, frozen=True):
         return None
 
 
-# Every spec field of Kubernetes 1.34. Any other comes from a newer release and might affect placement.
+# Every spec field of Kubernetes 1.34, and the two that name a gang. Any other might affect placement.
 KNOWN_SPEC_FIELDS = frozenset(
     """
     activeDeadlineSeconds affinity automountServiceAccountToken containers dnsConfig dnsPolicy
     enableServiceLinks ephemeralContainers hostAliases hostIPC hostNetwork hostPID hostUsers hostname
     hostnameOverride imagePullSecrets initContainers nodeName nodeSelector os overhead preemptionPolicy
     priority priorityClassName readinessGates resourceClaims resources restartPolicy runtimeClassName
-    schedulerName schedulingGates securityContext serviceAccount serviceAccountName setHostnameAsFQDN
-    shareProcessNamespace subdomain terminationGracePeriodSeconds tolerations topologySpreadConstraints
-    volumes
+    schedulerName schedulingGates schedulingGroup securityContext serviceAccount serviceAccountName
+    setHostnameAsFQDN shareProcessNamespace subdomain terminationGracePeriodSeconds tolerations
+    topologySpreadConstraints volumes workloadRef
     """.split()  # noqa: SIM905
 )

@@ -8,8 +8,9 @@ from dataclasses import asdict
 from extender.cache.classes import Scope
 from extender.cluster.ledger import Hold
 from extender.model.config import Config
-from extender.model.kinds import POD, Kind, KubeObject
+from extender.model.kinds import GROUP_KINDS, POD, Kind, KubeObject
 from extender.model.pod import Pod
+from extender.model.pod_group import PodGroup
 from extender.rules.base import RuleTotals
 from extender.rules.build import build_rules
 from extender.scheduling.admin import Admin
@@ -95,6 +96,8 @@ class Engine:
             self._pods.settle(state)
 
     def put(self, obj: KubeObject) -> None:
+        if isinstance(obj, PodGroup):
+            return
         if not isinstance(obj, Pod):
             self.context.cluster.put(obj)
             return
@@ -112,14 +115,14 @@ class Engine:
     def remove(self, obj: KubeObject) -> None:
         if isinstance(obj, Pod):
             self._pods.forget(obj.uid)
-        else:
+        elif not isinstance(obj, PodGroup):
             self.context.cluster.remove(obj)
 
     def retain(self, kind: Kind[KubeObject], uids: set[str]) -> None:
         """After a full list: whatever it lacks was deleted."""
         if kind is POD:
             self._pods.retain(uids)
-        else:
+        elif kind.name not in GROUP_KINDS:
             self.context.cluster.retain(kind, uids)
 
     async def run(self) -> None:

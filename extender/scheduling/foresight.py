@@ -5,10 +5,11 @@ from collections import deque
 import numpy as np
 
 from extender.cache.rule_verdicts import Unanswered
+from extender.model.window import SMALLEST_WINDOW
 from extender.scheduling.context import Context
 from extender.scheduling.inquiry import Inquiry
 from extender.scheduling.pending import Pending
-from extender.scheduling.steering import SMALLEST_WINDOW, Steering
+from extender.scheduling.steering import Steering
 
 # Per round, so that the verbs are served in between.
 _MAX_CONSIDERED = 50

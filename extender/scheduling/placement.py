@@ -10,6 +10,7 @@ from extender.cache.rule_verdicts import NO_RULES
 from extender.cache.verdicts import Verdicts
 from extender.cluster.arrays import Rows
 from extender.model.pod import Pod
+from extender.model.window import SMALLEST_WINDOW
 from extender.scheduling import refusals
 from extender.scheduling.answers import FilterResult, Unavailable
 from extender.scheduling.assumptions import Assumptions
@@ -18,7 +19,7 @@ from extender.scheduling.eviction import Evictor
 from extender.scheduling.inquiry import Inquiry
 from extender.scheduling.pending import Pending, Search
 from extender.scheduling.refusals import Refusal
-from extender.scheduling.steering import MAX_STRIKES, SMALLEST_WINDOW, Steering
+from extender.scheduling.steering import MAX_STRIKES, Steering
 from extender.scheduling.victims import VictimSearch
 
 # This many refusals with no change in the cluster mean that the message still depends on the window.

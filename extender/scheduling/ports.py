@@ -1,10 +1,12 @@
 """What the engine needs from the API server."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from extender.model.budget import DisruptionBudget
 from extender.model.meta import ObjectMeta, OwnerReference
 from extender.model.pod import Pod
+from extender.model.pod_spec import Condition
 
 WAKE_ANNOTATION = "eqclass.extender/wake"
 
@@ -37,11 +39,17 @@ class ClusterApi(Protocol):
     async def wake(self, pod: ObjectMeta, token: str) -> None:
         """Set the wake annotation to `token`."""
 
+    async def set_conditions(self, pod: ObjectMeta, conditions: Sequence[Condition]) -> None:
+        """Replace those of the same types. A 409 if the pod has changed since that resource version."""
+
     async def evict(self, pod: ObjectMeta) -> None:
         """Create an Eviction. A disruption budget's refusal is a 429, which is not retried."""
 
     async def read_owner(self, namespace: str, owner: OwnerReference) -> ObjectMeta | None:
         """None if the owner, or its kind, does not exist."""
+
+    async def list_succeeded(self, namespace: str) -> list[Pod]:
+        """The gang members that ran to their end, which the watch leaves out."""
 
     async def list_budgets(self) -> list[DisruptionBudget]:
         """Those of all namespaces."""

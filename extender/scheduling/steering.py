@@ -10,8 +10,6 @@ from extender.scheduling.context import Context
 from extender.scheduling.pending import Pending, Search, Target
 from extender.scheduling.writer import Writer
 
-# The scheduler stops looking only once it has this many nodes. Fewer means that it saw them all.
-SMALLEST_WINDOW = 100
 MAX_STRIKES = 3
 _MAX_RENOMINATIONS = 3
 # One lap shows every node on a quiet cluster. On a busy one other pods move the window in between.

@@ -1,0 +1,72 @@
+"""The objects that give a gang its size: the PodGroups of several projects, and the upstream Workload."""
+
+from typing import Any
+
+import msgspec
+
+from extender.model.meta import ObjectMeta, Part
+from extender.model.pod import JsonBytes
+
+COSCHEDULING = "PodGroup.scheduling.x-k8s.io"
+LEGACY_COSCHEDULING = "PodGroup.scheduling.sigs.k8s.io"
+VOLCANO = "PodGroup.scheduling.volcano.sh"
+KUBE_BATCH = "PodGroup.scheduling.incubator.k8s.io"
+UPSTREAM_GROUP = "PodGroup.scheduling.k8s.io"
+UPSTREAM_WORKLOAD = "Workload.scheduling.k8s.io"
+SOURCES = (COSCHEDULING, LEGACY_COSCHEDULING, VOLCANO, KUBE_BATCH, UPSTREAM_GROUP, UPSTREAM_WORKLOAD)
+
+
+class PodGroup(Part, frozen=True):
+    source: str
+    """Its kind and API group."""
+    metadata: ObjectMeta
+    minimums: dict[str, int]
+    """By the name of each group in a Workload. A PodGroup has one, with the empty name."""
+    role_minimums: dict[str, int]
+    queue: str = ""
+    timeout_seconds: int = 0
+    problem: str = ""
+    """Why its spec cannot be read. A CRD's schema may allow anything."""
+
+
+class _Gang(Part, frozen=True):
+    min_count: int = 0
+
+
+class _Policy(Part, frozen=True):
+    gang: _Gang = _Gang()
+
+
+class _NamedGroup(Part, frozen=True):
+    name: str = ""
+    policy: _Policy = _Policy()
+
+
+class _Spec(Part, frozen=True):
+    min_member: int | None = None
+    min_task_member: dict[str, int] | None = None
+    queue: str | None = None
+    schedule_timeout_seconds: int | None = None
+    scheduling_policy: _Policy = _Policy()
+    pod_groups: tuple[_NamedGroup, ...] = ()
+
+
+class _Wire(Part, frozen=True):
+    metadata: ObjectMeta
+    spec: Any = None
+
+
+def parse_pod_group(source: str, data: JsonBytes) -> PodGroup:
+    wire = msgspec.json.decode(data, type=_Wire)
+    try:
+        spec = msgspec.convert(wire.spec or {}, _Spec)
+    except msgspec.ValidationError as error:
+        return PodGroup(source, wire.metadata, {}, {}, problem=str(error).replace("`$", "`spec"))
+    if source == UPSTREAM_WORKLOAD:
+        minimums = {each.name: each.policy.gang.min_count for each in spec.pod_groups}
+    else:
+        minimums = {"": spec.min_member or spec.scheduling_policy.gang.min_count}
+    roles = spec.min_task_member or {}
+    problem = "a minimum is negative" if min([0, *minimums.values(), *roles.values()]) < 0 else ""
+    timeout = max(0, spec.schedule_timeout_seconds or 0)
+    return PodGroup(source, wire.metadata, minimums, roles, spec.queue or "", timeout, problem)
