@@ -1,4 +1,4 @@
-"""The pause between failed attempts, with client-go's figures."""
+"""The pause between failed attempts, by default with client-go's figures."""
 
 import random
 import time

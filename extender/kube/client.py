@@ -1,6 +1,7 @@
 """HTTP to the API server. Every failure leaves here as an ApiError."""
 
 import asyncio
+import math
 import time
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
@@ -20,7 +21,9 @@ T = TypeVar("T")
 
 JSON = "application/json"
 MAX_RETRIES = 10
-CONNECT_SECONDS = 10.0
+CONNECT_SECONDS = 5.0
+# Whatever silenced a watch may have silenced the idle connections too. They are gone when it times out.
+KEEP_IDLE_SECONDS = 2.0
 # Below the scheduler's httpTimeout, so that a verb which waits on us can still say what went wrong.
 REQUEST_SECONDS = 8.0
 
@@ -51,7 +54,7 @@ class Client:
         """By method and status, which is 0 if no answer came."""
         self._session = aiohttp.ClientSession(
             # The engine bounds its own writes; a queue here would turn waiting into unknown outcomes.
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_IDLE_SECONDS),
             # Compression costs the event loop more than it saves inside a cluster.
             headers={"User-Agent": f"eqclass/{version('eqclass-extender')}", "Accept-Encoding": "identity"},
         )
@@ -96,22 +99,19 @@ class Client:
             ) as response:
                 return await response.read()
 
-    async def lines(self, path: str, query: Mapping[str, str], idle: float) -> AsyncGenerator[list[bytes]]:
-        """Batches of whole lines, until the server ends the stream or is silent for `idle` seconds."""
+    async def lines(self, path: str, query: Mapping[str, str], seconds: float) -> AsyncGenerator[list[bytes]]:
+        """Batches of whole lines, until the server ends the stream. It is an error if that takes longer."""
         target = f"{path}?{urlencode(query)}"
         with _as_api_error("GET", path):
-            async with await self._open("GET", target, {"Accept": JSON}, idle, stream=True) as response:
+            async with await self._open("GET", target, {"Accept": JSON}, seconds, stream=True) as response:
                 unfinished: list[bytes] = []
-                try:
-                    async for chunk in response.content.iter_any():
-                        *whole, rest = chunk.split(b"\n")
-                        if whole:
-                            whole[0] = b"".join([*unfinished, whole[0]])
-                            unfinished.clear()
-                            yield whole
-                        unfinished.append(rest)
-                except aiohttp.SocketTimeoutError:
-                    return
+                async for chunk in response.content.iter_any():
+                    *whole, rest = chunk.split(b"\n")
+                    if whole:
+                        whole[0] = b"".join([*unfinished, whole[0]])
+                        unfinished.clear()
+                        yield whole
+                    unfinished.append(rest)
 
     async def _open(
         self,
@@ -130,7 +130,7 @@ class Client:
             access = await self._credentials.current()
             if access.authorization:
                 headers["Authorization"] = access.authorization
-            total = None if stream else max(deadline - time.monotonic(), 1)
+            total = seconds if stream else max(deadline - time.monotonic(), 1)
             try:
                 response = await self._session.request(
                     method,
@@ -141,7 +141,7 @@ class Client:
                     server_hostname=access.server_name,
                     proxy=access.proxy,
                     allow_redirects=False,
-                    timeout=aiohttp.ClientTimeout(total, connect=CONNECT_SECONDS, sock_read=seconds),
+                    timeout=aiohttp.ClientTimeout(total, connect=CONNECT_SECONDS, ceil_threshold=math.inf),
                 )
             except Exception:
                 self.requests[method, 0] += 1

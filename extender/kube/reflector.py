@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import random
 import time
 from collections.abc import Callable
 from contextlib import aclosing
@@ -23,10 +22,18 @@ UNFINISHED_PODS = "status.phase!=Succeeded,status.phase!=Failed"
 PAGE_SIZE = 500
 # The server cuts a list at 60 s.
 PAGE_SECONDS = 70.0
-# Bookmarks come about once a minute. Longer silence may be a dead connection, and resuming is cheap.
-IDLE_SECONDS = 90.0
-WATCH_SECONDS = (300, 600)
+# A page that takes longer is asked for once more, in case it is the connection that is dead.
+PROMPT_PAGE_SECONDS = 10.0
+# A quiet watch looks like a dead one until the server ends it. Resuming costs one request and no list.
+WATCH_SECONDS = 5
+LATE_END_SECONDS = 3.0
+# The server keeps about this much history. Beyond it, a list may mend what resuming has not.
+HISTORY_SECONDS = 75.0
+# Before jitter, which may double it. The scheduler's own back-off of up to 10 s comes on top.
+LONGEST_PAUSE_SECONDS = 3.0
 SHORT_WATCH_SECONDS = 1.0
+# The server's clock may run a little faster than ours.
+_FULL_LENGTH = 0.9
 # A few milliseconds of work, which is as long as a verb should wait for the event loop.
 OBJECTS_PER_TURN = 50
 
@@ -65,6 +72,10 @@ class _Status(Part, frozen=True):
 _decode_event = msgspec.json.Decoder(_Event).decode
 
 
+class _CannotResume(ApiError):
+    """The watch itself said so, or made no sense."""
+
+
 class Reflector:
     def __init__(
         self, client: Client, kind: Kind[KubeObject], sink: Sink, on_listed: Callable[[bool], None]
@@ -74,42 +85,51 @@ class Reflector:
         self._sink = sink
         self._on_listed = on_listed
         self._query = {"fieldSelector": UNFINISHED_PODS} if kind is POD else {}
-        self._backoff = Backoff()
+        self._retries = Backoff(most=LONGEST_PAUSE_SECONDS)
+        self._relists = Backoff()
+        self._listed_at = self.current_at = time.monotonic()
+        """When the sink was last known to have every change."""
         self._version = ""
         """Where to resume the watch. Empty while a list is needed."""
 
     async def run(self, until: tuple[int, ...] = ()) -> None:
         """Raises an ApiError whose status is in `until`, and retries after any other."""
-        listed_at = 0.0
         while True:
+            started = time.monotonic()
             try:
                 if not self._version:
                     self._version = await self._list()
-                    listed_at = time.monotonic()
+                    self._listed_at = self.current_at = time.monotonic()
                     self._on_listed(True)
                 await self._watch()
             except ApiError as error:
                 if error.status in until:
                     raise
-                watching = bool(self._version)
-                if watching and error.status not in (0, 429):
-                    self._version = ""
-                    self._on_listed(False)
-                # Verbs fail until the list is in, so don't wait, unless the last list was of no use either.
-                if watching and error.status == 410 and time.monotonic() - listed_at > SHORT_WATCH_SECONDS:
-                    log.info("the %s watch has expired, listing again", self._kind.name)
-                    continue
-                pause = self._backoff.next_pause()
-                action = "watch" if watching else "list"
-                log.warning("cannot %s %s: %s; next try in %.1f s", action, self._kind.name, error, pause)
-                await asyncio.sleep(pause)
+                await self._recover(error, started)
+
+    async def _recover(self, error: ApiError, started: float) -> None:
+        now, action = time.monotonic(), "watch" if self._version else "list"
+        stuck = error.status >= 500 and now - self.current_at > HISTORY_SECONDS
+        if self._version and (_needs_list(error) or stuck):
+            self._version = ""
+            self._on_listed(False)
+            # Verbs fail until the list is in, so don't wait, unless the last list was of no use either.
+            if error.status == 410 and now - self._listed_at > SHORT_WATCH_SECONDS:
+                log.info("the %s watch has expired, listing again", self._kind.name)
+                return
+            pause = (self._relists if _needs_list(error) else self._retries).next_pause()
+        else:
+            # An attempt that timed out has waited long enough.
+            pause = max(0, started + self._retries.next_pause() - now)
+        log.warning("cannot %s %s: %s; next try in %.1f s", action, self._kind.name, error, pause)
+        await asyncio.sleep(pause)
 
     async def _list(self) -> str:
         """With no resourceVersion, so never older than what we have seen. Any failure starts it over."""
         uids: set[str] = set()
         query = self._query | {"limit": str(PAGE_SIZE)}
         while True:
-            page = await self._client.get(self._kind.path, Page, query, seconds=PAGE_SECONDS)
+            page = await self._page(query)
             for count, item in enumerate(page.items or (), 1):
                 uids.add(self._put(item)[0])
                 if count % OBJECTS_PER_TURN == 0:
@@ -119,23 +139,36 @@ class Reflector:
                 return page.metadata.resource_version
             query["continue"] = page.metadata.next_page
 
+    async def _page(self, query: dict[str, str]) -> Page:
+        try:
+            return await self._client.get(self._kind.path, Page, query, seconds=PROMPT_PAGE_SECONDS)
+        except ApiError as error:
+            if error.status:
+                raise
+        return await self._client.get(self._kind.path, Page, query, seconds=PAGE_SECONDS)
+
     async def _watch(self) -> None:
         query = self._query | {
             "watch": "true",
             "resourceVersion": self._version,
             "allowWatchBookmarks": "true",
-            "timeoutSeconds": str(random.randint(*WATCH_SECONDS)),
+            "timeoutSeconds": str(WATCH_SECONDS),
         }
         started, count = time.monotonic(), 0
-        async with aclosing(self._client.lines(self._kind.path, query, IDLE_SECONDS)) as batches:
+        lines = self._client.lines(self._kind.path, query, WATCH_SECONDS + LATE_END_SECONDS)
+        async with aclosing(lines) as batches:
             async for batch in batches:
                 for line in filter(None, batch):
                     self._version = self._apply(line) or self._version
                     count += 1
                     if count % OBJECTS_PER_TURN == 0:
                         await asyncio.sleep(0)
-        if not count and time.monotonic() - started < SHORT_WATCH_SECONDS:
-            raise ApiError(500, "the watch ended at once, with no event")
+        lasted = time.monotonic() - started
+        # An event may be old, and the server ends a watch early if we fall behind. A full one is proof.
+        if lasted >= _FULL_LENGTH * WATCH_SECONDS:
+            self.current_at = started + min(lasted, WATCH_SECONDS)
+        elif not count and lasted < SHORT_WATCH_SECONDS:
+            raise _CannotResume(500, "the watch ended at once, with no event")
 
     def _apply(self, line: bytes) -> str:
         """Returns the event's version."""
@@ -143,10 +176,10 @@ class Reflector:
             event = _decode_event(line)
             if event.type == "ERROR":
                 status = msgspec.json.decode(event.object, type=_Status)
-                raise ApiError(status.code or 500, status.message)
+                raise _CannotResume(status.code or 500, status.message)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             # Resuming would only fetch the same line again, and skipping it could lose a deletion.
-            raise ApiError(500, f"unreadable event: {error}") from None
+            raise _CannotResume(500, f"unreadable event: {error}") from None
         if event.type in ("ADDED", "MODIFIED"):
             return self._put(event.object)[1]
         if event.type == "DELETED":
@@ -172,6 +205,11 @@ class Reflector:
             obj = self._kind.decode(msgspec.json.encode({"metadata": _identify(data), "spec": {}}))
         self._sink.remove(obj)
         return obj.metadata.resource_version
+
+
+def _needs_list(error: ApiError) -> bool:
+    """A server that is busy or away is not helped by a list of everything."""
+    return error.status != 429 and (isinstance(error, _CannotResume) or error.definite)
 
 
 def _identify(data: msgspec.Raw) -> _Identity:

@@ -1,7 +1,8 @@
-"""Follows every kind at once, and tells the engine when it has them all."""
+"""Follows every kind at once, and tells the engine whether it has them all and how fresh they are."""
 
 import asyncio
 import logging
+import time
 from functools import partial
 
 from extender.kube.client import Client
@@ -12,19 +13,42 @@ from extender.model.kinds import KINDS
 
 log = logging.getLogger(__name__)
 
+# Long enough to replace one dead watch and see the next through: 8 s and 5 s.
+OUT_OF_TOUCH_SECONDS = 15.0
+_CHECK_SECONDS = 0.25
+
 
 async def follow_cluster(client: Client, sink: Sink) -> None:
     """Runs until cancelled."""
-    unlisted = {*KINDS, "PodGroup"}
+    unlisted, synced = {*KINDS, "PodGroup"}, False
 
     def on_listed(name: str, listed: bool) -> None:
-        was_synced = not unlisted
         (unlisted.discard if listed else unlisted.add)(name)
-        if was_synced != (not unlisted):
-            sink.set_synced(not unlisted)
-            log.info("out of sync" if unlisted else "synced")
+        report()
 
+    def report() -> None:
+        nonlocal synced
+        oldest = min(reflectors, key=lambda name: reflectors[name].current_at)
+        sink.watch_age_seconds = age = time.monotonic() - reflectors[oldest].current_at
+        if synced == (not unlisted and age <= OUT_OF_TOUCH_SECONDS):
+            return
+        synced = not synced
+        sink.set_synced(synced)
+        if synced:
+            log.info("synced")
+        elif unlisted:
+            log.info("out of sync")
+        else:
+            log.warning("out of sync: the %s watch has been out of touch for %.0f s", oldest, age)
+
+    reflectors = {
+        name: Reflector(client, kind, sink, partial(on_listed, name)) for name, kind in KINDS.items()
+    }
     async with asyncio.TaskGroup() as tasks:
+        # Pod groups do not count towards the age: only gangs need them.
         tasks.create_task(PodGroupFollower(client, sink, partial(on_listed, "PodGroup")).run())
-        for name, kind in KINDS.items():
-            tasks.create_task(Reflector(client, kind, sink, partial(on_listed, name)).run())
+        for reflector in reflectors.values():
+            tasks.create_task(reflector.run())
+        while True:
+            await asyncio.sleep(_CHECK_SECONDS)
+            report()

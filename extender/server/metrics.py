@@ -78,6 +78,11 @@ class Metrics(Collector):
             yield GaugeMetricFamily(f"eqclass_{name}", meaning, getattr(stats, name))
         for name, meaning in COUNTERS.items():
             yield CounterMetricFamily(f"eqclass_{name}", meaning, getattr(stats, name))
+        yield CounterMetricFamily(
+            "eqclass_rows_evaluated",
+            "Nodes on which a built-in predicate was evaluated.",
+            self._engine.context.cluster.rows_evaluated,
+        )
         yield GaugeMetricFamily(
             "eqclass_watch_age_seconds",
             "Time since every watch was last known to be current.",

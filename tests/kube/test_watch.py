@@ -1,6 +1,7 @@
 """List and watch against the real API server."""
 
 import asyncio
+import time
 
 from extender.kube import reflector
 from extender.kube.sync import follow_cluster
@@ -31,10 +32,12 @@ async def test_every_kind_is_listed_in_pages_and_then_followed(cluster, client, 
     assert sink.sync_changes == [True]
 
 
-async def test_a_watch_that_times_out_resumes_without_a_list(cluster, client, sink, monkeypatch):
-    monkeypatch.setattr(reflector, "WATCH_SECONDS", (2, 2))
+async def test_a_quiet_cluster_stays_in_touch_without_a_list(cluster, client, sink, monkeypatch):
+    monkeypatch.setattr(reflector, "WATCH_SECONDS", 1)
     async with background(follow_cluster(client, sink)):
-        await eventually(lambda: client.requests["GET", 200] >= 18)
+        await eventually(lambda: sink.sync_changes)
+        listed = time.monotonic()
+        await eventually(lambda: 0 < sink.watch_age_seconds < time.monotonic() - listed - 1.5)
         cluster.api.create(b.node("late"))
         await eventually(lambda: "late" in sink.named("Node"))
     assert sink.sync_changes == [True]

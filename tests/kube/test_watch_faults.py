@@ -77,8 +77,8 @@ async def test_watches_that_expire_at_once_back_off(play, pauses):
 
 @pytest.mark.parametrize("ending", ["end", "break", "hang"])
 async def test_a_watch_resumes_after_its_last_whole_event(play, sink, monkeypatch, ending):
-    monkeypatch.setattr(reflector, "IDLE_SECONDS", 0.3)
-    monkeypatch.setattr(reflector, "SHORT_WATCH_SECONDS", 0.1)
+    monkeypatch.setattr(reflector, "WATCH_SECONDS", 1)
+    monkeypatch.setattr(reflector, "LATE_END_SECONDS", 0)
     chunks = [event("ADDED", A, "11"), event("BOOKMARK", {}, "15"), event("ADDED", B, "16")[:-20]]
 
     assert await play(page(), stream(*chunks, then=ending)) == ["list", "watch 10", "watch 15"]
@@ -86,9 +86,24 @@ async def test_a_watch_resumes_after_its_last_whole_event(play, sink, monkeypatc
     assert sink.sync_changes == [True]
 
 
-async def test_a_throttled_watch_resumes_without_a_list(play, pauses):
-    assert await play(page(), failure(429)) == ["list", "watch 10", "watch 10"]
-    assert len(pauses) == 1
+@pytest.mark.parametrize("code", [429, 503, 504])
+async def test_a_watch_on_a_busy_server_resumes_without_a_list(play, pauses, code):
+    assert await play(page(), *[failure(code)] * 6) == ["list", *["watch 10"] * 7]
+    assert len(pauses) == 6
+    assert max(pauses) <= 2 * reflector.LONGEST_PAUSE_SECONDS
+
+
+async def test_a_watch_that_has_failed_for_longer_than_the_history_lists_again(play, monkeypatch):
+    monkeypatch.setattr(reflector, "HISTORY_SECONDS", 0)
+    assert await play(page(), failure(500), page(version="20")) == ["list", "watch 10", "list", "watch 20"]
+
+
+async def test_a_page_that_never_comes_is_asked_for_again(play, sink, monkeypatch):
+    monkeypatch.setattr(reflector, "PROMPT_PAGE_SECONDS", 1)
+    calls = await play(page(A, more="x"), stream(then="hang"), page(B))
+
+    assert calls == ["list", "list x", "list x", "watch 10"]
+    assert set(sink.named("Pod")) == {"a", "b"}
 
 
 async def test_retry_after_is_obeyed(play, pauses):
@@ -131,7 +146,7 @@ async def test_removal_needs_only_the_uid(play, sink, last_seen):
 
 
 async def test_an_answer_that_is_not_a_list_deletes_nothing(scripted, scripted_client, sink, pauses):
-    scripted.script(page(A), stream(EXPIRED), answer({"status": "ok"}), stream(then="hang"))
+    scripted.script(page(A), stream(EXPIRED), *[answer({"status": "ok"})] * 2, stream(then="hang"))
     async with background(follow_cluster(scripted_client, sink)):
         await eventually(lambda: not scripted.replies)
     assert set(sink.named("Pod")) == {"a"}

@@ -1,0 +1,176 @@
+"""A loopback proxy in front of the real API server, for the faults that the server cannot be made to show."""
+
+import asyncio
+import ssl
+import threading
+from collections import Counter
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import Enum
+from typing import Self
+
+import aiohttp
+from aiohttp import web
+from yarl import URL
+
+from tests.harness import ControlPlane
+from tests.kube.fakes import write_kubeconfig
+
+_PASSED_HEADERS = ("Accept", "Content-Type", "Retry-After")
+
+
+class Outcome(Enum):
+    THROTTLED = "answered 429"
+    TIMED_OUT = "answered 504, and never sent on"
+    STORED_TIMED_OUT = "sent on, and answered 504"
+    STORED_CUT = "sent on, and the connection cut"
+    SILENT = "never answered"
+
+
+@dataclass
+class Fault:
+    choose: Callable[[web.Request], Outcome | None]
+    hits: int = 0
+
+
+def is_bind(request: web.Request) -> bool:
+    return request.path.endswith("/binding")
+
+
+def is_watch(request: web.Request) -> bool:
+    return "watch" in request.query
+
+
+class Proxy:
+    """A context manager. It runs in a thread of its own, and its clients use `kubeconfig`."""
+
+    def __init__(self, plane: ControlPlane) -> None:
+        self._plane = plane
+        self._faults: list[Fault] = []
+        self._silent: set[asyncio.BaseTransport] = set()
+        self._watches: dict[asyncio.BaseTransport, str] = {}
+        self._expired: set[str] = set()
+        self.reads: Counter[str] = Counter()
+        """Those that are not watches, by path."""
+
+    def __enter__(self) -> Self:
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        cluster = {"server": f"http://127.0.0.1:{self._run(self._start())}"}
+        self.kubeconfig = write_kubeconfig(self._plane.new_file("proxied.yaml"), cluster, {"token": "unused"})
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._run(self._runner.cleanup())
+        self._run(self._session.close())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    @contextmanager
+    def failing(self, choose: Callable[[web.Request], Outcome | None]) -> Iterator[Fault]:
+        """`choose` says what becomes of each new request. None leaves it to an outer fault, if any."""
+        fault = Fault(choose)
+        self._faults = [fault, *self._faults]
+        try:
+            yield fault
+        finally:
+            self._faults = self._faults[1:]
+
+    def silence(self, *, only_watches: bool = False) -> None:
+        """Every open connection, busy or idle, stays open and never carries another byte."""
+
+        async def silence() -> None:
+            connections = (each.transport for each in self._runner.server.connections)
+            self._silent.update(self._watches if only_watches else filter(None, connections))
+
+        self._run(silence())
+
+    def cut_watches(self, *, expire: bool = False) -> None:
+        """With `expire`, each is resumed from a version so old that the real server answers 410."""
+
+        async def cut() -> None:
+            for transport, path in list(self._watches.items()):
+                if expire:
+                    self._expired.add(path)
+                transport.close()
+
+        self._run(cut())
+
+    def _run(self, work: Coroutine):
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    async def _start(self) -> int:
+        tls = ssl.create_default_context(cafile=self._plane.certificate)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=tls),
+            headers={"Authorization": f"Bearer {self._plane.token}", "Accept-Encoding": "identity"},
+            timeout=aiohttp.ClientTimeout(),
+        )
+        server = web.Server(self._handle, handler_cancellation=True, access_log=None)
+        self._runner = web.ServerRunner(server, shutdown_timeout=0.01)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        return self._runner.addresses[0][1]
+
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
+        transport, body, outcome = request.transport, await request.read(), None
+        for fault in self._faults:
+            if outcome := fault.choose(request):
+                fault.hits += 1
+                break
+        if outcome is Outcome.SILENT:
+            self._silent.add(transport)
+        if is_watch(request):
+            self._watches[transport] = request.path
+        try:
+            await self._stall_if_silent(transport)
+            if outcome is None:
+                return await self._relay(request, body)
+            if outcome in (Outcome.STORED_TIMED_OUT, Outcome.STORED_CUT):
+                async with self._send(request, body) as answer:
+                    await answer.read()
+            if outcome is not Outcome.STORED_CUT:
+                return _refusal(429 if outcome is Outcome.THROTTLED else 504)
+        except (aiohttp.ClientError, OSError):
+            await self._stall_if_silent(transport)
+        finally:
+            self._watches.pop(transport, None)
+        transport.close()
+        return web.Response()
+
+    async def _relay(self, request: web.Request, body: bytes) -> web.StreamResponse:
+        async with self._send(request, body) as answer:
+            await self._stall_if_silent(request.transport)
+            response = web.StreamResponse(status=answer.status, headers=_passed(answer.headers))
+            await response.prepare(request)
+            async for chunk in answer.content.iter_any():
+                await self._stall_if_silent(request.transport)
+                await response.write(chunk)
+        await self._stall_if_silent(request.transport)
+        return response
+
+    def _send(self, request: web.Request, body: bytes):
+        url = URL(self._plane.api_server.url + request.raw_path, encoded=True)
+        if is_watch(request) and request.path in self._expired:
+            self._expired.remove(request.path)
+            url = url.update_query(resourceVersion="1")
+        elif request.method == "GET" and not is_watch(request):
+            self.reads[request.path] += 1
+        return self._session.request(request.method, url, data=body or None, headers=_passed(request.headers))
+
+    async def _stall_if_silent(self, transport: asyncio.BaseTransport) -> None:
+        if transport in self._silent:
+            await asyncio.Event().wait()
+
+
+def _passed(headers) -> dict[str, str]:
+    return {name: headers[name] for name in _PASSED_HEADERS if name in headers}
+
+
+def _refusal(code: int) -> web.Response:
+    reason, headers = ("TooManyRequests", {"Retry-After": "1"}) if code == 429 else ("Timeout", None)
+    status = {"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": reason, "code": code}
+    return web.json_response(status | {"message": f"the proxy answers {code}"}, status=code, headers=headers)
