@@ -59,6 +59,27 @@ class Assumptions:
             raise Unavailable(f"{MAX_UNCONFIRMED} placed pods are still waiting to be bound")
         self._context.require_sync()
 
+    async def rule_out_bind(self, uid: str) -> None:
+        """Before a new call replaces an assumption: a bind that failed in the scheduler may be stored.
+
+        If that was a crash of the API server, the watch that would say so is broken too.
+        """
+        state = self._pods.assumed.get(uid)
+        if (
+            not self._context.settings.live
+            or state is None
+            or state.assumption is None
+            or state.bind_unsettled
+        ):
+            return
+        try:
+            async with asyncio.timeout(WAIT_SECONDS):
+                await self.settle_by_reading(state, state.assumption)
+        except (ApiError, TimeoutError) as error:
+            cause = str(error) or "timed out"
+            raise Unavailable(f"cannot tell whether the pod's last bind was stored: {cause}") from None
+        self._context.require_sync()
+
     def check_overdue(self) -> None:
         now = self._context.clock()
         # While binds keep landing, an old assumption is only queued behind the scheduler's rate limit.
