@@ -37,6 +37,8 @@ def _checked_keys(value: Any, kind: types.Type, place: Place) -> Any:
     kind = bare(kind)
     if isinstance(kind, types.VarTupleType) and isinstance(value, list):
         return [_checked_keys(item, kind.item_type, (*place, index)) for index, item in enumerate(value)]
+    if isinstance(kind, types.DictType) and isinstance(value, dict):
+        return {key: _checked_keys(item, kind.value_type, (*place, key)) for key, item in value.items()}
     if isinstance(kind, types.StrType) and isinstance(value, Unquoted):
         return value.text
     if isinstance(kind, types.IntType):

@@ -1,11 +1,11 @@
 """What a cluster's own LimitRanges, PriorityClasses and RuntimeClasses add to a new pod."""
 
+import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import msgspec
 
-from extender.kube.defaults import Json, add_toleration, containers_of
+from extender.kube.defaults import Json, containers_of
 from extender.model.errors import BadInput
 from extender.model.meta import Labels, ObjectMeta, Part
 from extender.model.pod_spec import Int32
@@ -54,23 +54,10 @@ class _Scheduling(Part, frozen=True):
 class RuntimeClass(Part, frozen=True):
     metadata: ObjectMeta
     overhead: _Overhead = _Overhead()
-    scheduling: _Scheduling = _Scheduling()
+    scheduling: _Scheduling | None = None
 
 
 Policy = LimitRange | PriorityClass | RuntimeClass
-
-
-class PolicyKind(NamedTuple):
-    api_version: str
-    plural: str
-    shape: type[Policy]
-
-
-POLICY_KINDS = {
-    "LimitRange": PolicyKind("v1", "limitranges", LimitRange),
-    "PriorityClass": PolicyKind("scheduling.k8s.io/v1", "priorityclasses", PriorityClass),
-    "RuntimeClass": PolicyKind("node.k8s.io/v1", "runtimeclasses", RuntimeClass),
-}
 
 _NO_PRIORITY = PriorityClass(ObjectMeta())
 _SYSTEM_PRIORITIES = {
@@ -132,8 +119,24 @@ class Admission:
             return
         if found.overhead.pod_fixed:
             spec["overhead"] = dict(found.overhead.pod_fixed)
+        if found.scheduling is None:
+            return
         for key, value in found.scheduling.node_selector.items():
             if spec.setdefault("nodeSelector", {}).setdefault(key, value) != value:
                 raise BadInput(f"the node selector {key!r} conflicts with the RuntimeClass {name!r}")
-        for toleration in found.scheduling.tolerations:
-            add_toleration(spec, msgspec.to_builtins(toleration))
+        # Dropping those that another covers changes no answer, but it does change the class id.
+        merged: list[Json] = []
+        for new in (*spec.get("tolerations", ()), *msgspec.to_builtins(found.scheduling.tolerations)):
+            if not any(_covers(each, new) for each in merged):
+                merged = [*(each for each in merged if not _covers(new, each)), new]
+        spec["tolerations"] = merged
+
+
+def _covers(wide: Json, narrow: Json) -> bool:
+    lasts, needed = (each.get("tolerationSeconds", math.inf) for each in (wide, narrow))
+    same_value = narrow.get("operator") == "Equal" and wide.get("value") == narrow.get("value")
+    return wide == narrow or (
+        all(wide.get(key, "") in ("", narrow.get(key)) for key in ("key", "effect"))
+        and lasts >= needed
+        and (wide.get("operator") == "Exists" or same_value)
+    )

@@ -1,23 +1,24 @@
-"""Reads a whole cluster once, and writes nothing."""
+"""Reads a whole cluster once, and writes nothing to it."""
 
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
+from msgspec import Raw
 
-from extender.kube.admission import POLICY_KINDS
 from extender.kube.client import JSON, Client
 from extender.kube.credentials import Credentials
 from extender.kube.discovery import Discovery
 from extender.kube.live import LiveCluster
 from extender.kube.paths import group_root, segment
-from extender.kube.reflector import PAGE_SECONDS, PAGE_SIZE, UNFINISHED_PODS
-from extender.kube.snapshot import Snapshot
-from extender.model.errors import BadInput
+from extender.kube.pod_groups import served_group_kinds
+from extender.kube.reflector import PAGE_SECONDS, PAGE_SIZE
+from extender.kube.snapshot import UNREADABLE, Snapshot
+from extender.kube.stored import OWNER, STORED_KINDS, stored_kind
+from extender.model.gangs import is_gang_member
 from extender.model.kinds import KINDS, POD
 from extender.model.meta import OwnerReference, Part
 from extender.scheduling.ports import ApiError
@@ -26,15 +27,11 @@ log = logging.getLogger(__name__)
 
 Progress = Callable[[str, int], None]
 """Is told a kind, and how many of it have been read so far."""
+Receiver = Callable[[str, str, Raw], None]
+"""Is given each object's apiVersion, kind and JSON. It raises one of UNREADABLE to skip the object."""
 
 _METADATA_ONLY = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 _OWNER_READS = 16
-
-
-class Listed(NamedTuple):
-    api_version: str
-    kind: str
-    data: msgspec.Raw
 
 
 class _Links(Part, frozen=True):
@@ -44,7 +41,12 @@ class _Links(Part, frozen=True):
 
 
 class _Linked(Part, frozen=True):
-    metadata: _Links
+    metadata: _Links = _Links()
+    status: Raw = Raw(b"{}")
+
+
+class _Phase(Part, frozen=True):
+    phase: str = ""
 
 
 class _Continuation(Part, frozen=True):
@@ -53,7 +55,7 @@ class _Continuation(Part, frozen=True):
 
 class _Page(Part, frozen=True):
     metadata: _Continuation
-    items: list[msgspec.Raw] | None = None
+    items: list[Raw] | None = None
 
 
 _decode_links = msgspec.json.Decoder(_Linked).decode
@@ -64,88 +66,71 @@ _Wanted = dict[tuple[str, str], OwnerReference]
 async def read_cluster(
     kubeconfig: Path | None, context: str | None, progress: Progress | None = None
 ) -> Snapshot:
-    """Raises BadInput for the credentials, and ApiError for the cluster."""
     snapshot = Snapshot()
-    async for listed in list_cluster(kubeconfig, context, progress):
-        try:
-            links = _decode_links(listed.data).metadata
-            group = listed.api_version.rpartition("/")[0]
-            snapshot._add_object((group, listed.kind, links.namespace, links.name), listed.data)
-        except BadInput as error:
-            log.warning("skipping %r", str(error))  # As `serve` does.
+    await list_cluster(kubeconfig, context, snapshot.add_object, progress)
     return snapshot
 
 
 async def list_cluster(
-    kubeconfig: Path | None, context: str | None, progress: Progress | None = None
-) -> AsyncIterator[Listed]:
+    kubeconfig: Path | None, context: str | None, receive: Receiver, progress: Progress | None = None
+) -> None:
+    """Raises BadInput for the credentials, and ApiError for the cluster."""
     async with Client(await Credentials.find(kubeconfig, context)) as client:
-        async for listed in _Reader(client, progress or (lambda kind, count: None)).everything():
-            yield listed
+        await _Reader(client, receive, progress or (lambda kind, count: None)).read()
 
 
 class _Reader:
-    def __init__(self, client: Client, progress: Progress) -> None:
+    def __init__(self, client: Client, receive: Receiver, progress: Progress) -> None:
         self._client = client
+        self._receive = receive
         self._progress = progress
         self._discovery = Discovery(client)
         self._seen: set[tuple[str, OwnerReference]] = set()
         self._unread: dict[tuple[str, str], _Wanted] = defaultdict(dict)
 
-    async def everything(self) -> AsyncIterator[Listed]:
-        for kind in KINDS.values():
-            query = {"fieldSelector": UNFINISHED_PODS} if kind is POD else {}
-            async for data in self._list(kind.name, kind.path, query):
-                if kind is POD:
-                    self._follow(_decode_links(data).metadata)
-                yield Listed(kind.path.split("/", 2)[2].rpartition("/")[0], kind.name, data)
-        extras = {name: kind[:2] for name, kind in POLICY_KINDS.items()}
-        for name, (api_version, plural) in {
-            "PodDisruptionBudget": ("policy/v1", "poddisruptionbudgets"),
-            **extras,
-        }.items():
-            try:
-                async for data in self._list(name, f"{group_root(api_version)}/{plural}"):
-                    yield Listed(api_version, name, data)
-            except ApiError as error:
-                _go_on_if_forbidden(error, name)
+    async def read(self) -> None:
+        for (_, kind), stored in STORED_KINDS.items():
+            if stored.path:
+                await self._read_kind(kind, stored.path)
+        for served in await served_group_kinds(self._client):
+            await self._read_kind(served.name.partition(".")[0], served.path)
         while self._unread:
-            api_version, name = next(iter(self._unread))
-            async for data in self._owners(api_version, name, self._unread.pop((api_version, name))):
-                self._follow(_decode_links(data).metadata)
-                yield Listed(api_version, name, data)
-
-    def _follow(self, owned: _Links) -> None:
-        for owner in owned.owner_references:
-            if owner.controller and (owned.namespace, owner) not in self._seen:
-                self._seen.add((owned.namespace, owner))
-                if not (owner.api_version == "v1" and owner.kind in KINDS):
-                    self._unread[owner.api_version, owner.kind][owned.namespace, owner.name] = owner
-
-    async def _owners(self, api_version: str, kind: str, wanted: _Wanted) -> AsyncIterator[msgspec.Raw]:
-        try:
-            if (location := await self._discovery.locate(api_version, kind)) is None:
-                return
-            served, resource = location
-            names = {(namespace if resource.namespaced else "", name) for namespace, name in wanted}
+            api_version, kind = next(iter(self._unread))
             try:
-                path = f"{group_root(served)}/{segment(resource.name)}"
-                async for data in self._list(kind, path, accept=_METADATA_ONLY):
-                    links = _decode_links(data).metadata
-                    if (links.namespace, links.name) in names:
-                        yield data
+                await self._read_owners(api_version, kind, self._unread.pop((api_version, kind)))
             except ApiError as error:
-                if error.status not in (403, 405):
-                    raise
-                async for data in self._owners_one_by_one(wanted):
-                    yield data
-        except ApiError as error:
-            # One broken aggregated API must not stop a question about the whole cluster.
-            log.warning(
-                "cannot read the owners of kind %r, so none counts as opted out: %r", kind, str(error)
-            )
+                # An answer does not depend on the opt-out, so one broken API must not stop the question.
+                log.warning(
+                    "cannot read owners of kind %r, which count as not annotated: %r", kind, str(error)
+                )
 
-    async def _owners_one_by_one(self, wanted: _Wanted) -> AsyncIterator[msgspec.Raw]:
+    async def _read_kind(self, kind: str, path: str) -> None:
+        api_version = "/".join(path.split("/")[2:-1])
+        try:
+            await self._list(api_version, kind, path, _counts if kind == POD.name else lambda data: True)
+        except ApiError as error:
+            if error.status != 403 or kind in KINDS:
+                raise
+            log.warning("going on without %s objects, which this user may not list", kind)
+
+    async def _read_owners(self, api_version: str, kind: str, wanted: _Wanted) -> None:
+        if (location := await self._discovery.locate(api_version, kind)) is None:
+            return
+        served, resource = location
+        names = {(namespace if resource.namespaced else "", name) for namespace, name in wanted}
+
+        def is_wanted(data: Raw) -> bool:
+            links = _decode_links(data).metadata
+            return (links.namespace, links.name) in names
+
+        try:
+            await self._list(served, kind, f"{group_root(served)}/{segment(resource.name)}", is_wanted)
+        except ApiError as error:
+            if error.status not in (403, 405):
+                raise
+            await self._get_owners(served, kind, wanted)
+
+    async def _get_owners(self, api_version: str, kind: str, wanted: _Wanted) -> None:
         """The role that `serve` runs under may get owners, but not list them."""
         cluster, queue = LiveCluster(self._client), list(wanted.items())
         for start in range(0, len(queue), _OWNER_READS):
@@ -154,24 +139,39 @@ class _Reader:
                 if isinstance(found, BaseException):
                     raise found
                 if found:
-                    yield msgspec.Raw(msgspec.json.encode({"metadata": found}))
+                    self._take(api_version, kind, Raw(msgspec.json.encode({"metadata": found})))
+            self._progress(kind, start + len(reads))
 
-    async def _list(
-        self, kind: str, path: str, query: dict[str, str] | None = None, accept: str = JSON
-    ) -> AsyncIterator[msgspec.Raw]:
-        query, count = {**(query or {}), "limit": str(PAGE_SIZE)}, 0
+    async def _list(self, api_version: str, kind: str, path: str, keep: Callable[[Raw], bool]) -> None:
+        query, count = {"limit": str(PAGE_SIZE)}, 0
+        accept = _METADATA_ONLY if stored_kind(api_version, kind) is OWNER else JSON
         while True:
             page = await self._client.get(path, _Page, query, accept, seconds=PAGE_SECONDS)
-            for item in page.items or ():
-                yield item
+            for data in page.items or ():
+                try:
+                    if keep(data):
+                        self._take(api_version, kind, data)
+                except UNREADABLE as error:  # As `serve` does.
+                    log.warning("skipping the %s %r: %r", kind, _decode_links(data).metadata.name, str(error))
             count += len(page.items or ())
             self._progress(kind, count)
             if not page.metadata.next_page:
                 return
             query["continue"] = page.metadata.next_page
 
+    def _take(self, api_version: str, kind: str, data: Raw) -> None:
+        self._receive(api_version, kind, data)
+        if kind != POD.name and stored_kind(api_version, kind) is not OWNER:
+            return
+        owned = _decode_links(data).metadata
+        for owner in owned.owner_references:
+            if owner.controller and (owned.namespace, owner) not in self._seen:
+                self._seen.add((owned.namespace, owner))
+                if stored_kind(owner.api_version, owner.kind) is OWNER:
+                    self._unread[owner.api_version, owner.kind][owned.namespace, owner.name] = owner
 
-def _go_on_if_forbidden(error: ApiError, kind: str) -> None:
-    if error.status != 403:
-        raise error
-    log.warning("going on without %s objects, which this user may not list", kind)
+
+def _counts(pod: Raw) -> bool:
+    """A finished pod holds no room, but one that succeeded counts towards its gang's minimum."""
+    phase = msgspec.json.decode(_decode_links(pod).status, type=_Phase).phase
+    return is_gang_member(POD.decode(pod)) if phase == "Succeeded" else phase != "Failed"

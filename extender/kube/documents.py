@@ -11,6 +11,8 @@ from extender.kube.yaml_reader import MAX_DEPTH, TOO_DEEP, BadYaml, Unquoted, nu
 from extender.model.errors import BadInput
 
 STANDARD_INPUT = Path("-")
+_LARGE_JSON = 4 << 20
+_STARTS_LIKE_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 _BETWEEN_VALUES = re.compile(r"(?:\s+|---)*")
 
 Place = tuple[str | int, ...]
@@ -52,13 +54,15 @@ def read_text(path: Path) -> str:
 
 
 def parse_documents(text: str, path: Path) -> list[Document]:
-    """Those that are not empty. JSON is read as YAML where it can be, since that gives lines."""
+    """Those that are not empty. Small JSON is read as YAML if it can be, since that gives lines."""
     source = source_name(path)
-    try:
-        return [Document(value, source, line) for value, line in yaml_documents(text)]
-    except BadYaml as error:
-        if not re.match(r'\s*(\[\s*)?\{\s*"', text):
-            raise BadInput(f"{source}, line {error.line}: {error}") from None
+    like_json = _STARTS_LIKE_JSON.match(text)
+    if not like_json or len(text) < _LARGE_JSON:
+        try:
+            return [Document(value, source, line) for value, line in yaml_documents(text)]
+        except BadYaml as error:
+            if not like_json:
+                raise BadInput(f"{source}, line {error.line}: {error}") from None
     return list(json_documents(text, source))
 
 

@@ -8,13 +8,14 @@ from pathlib import Path
 
 import msgspec
 
-from extender.kube.admission import POLICY_KINDS, Admission
+from extender.kube.admission import Admission, Policy
 from extender.kube.conform import conform
 from extender.kube.controllers import add_new_claims, as_controller_would
 from extender.kube.defaults import Json, apply_defaults
 from extender.kube.documents import STANDARD_INPUT, parse_documents, read_text, source_name
 from extender.kube.objects import Written, objects_in
 from extender.kube.pod_grammar import POD_GRAMMAR, PodTemplate
+from extender.kube.stored import group_of, stored_kind
 from extender.kube.templates import Found, find_templates
 from extender.model.errors import BadConfig, BadInput
 from extender.model.kinds import POD
@@ -42,7 +43,7 @@ def read_manifests(
     paths: Iterable[Path], namespace: str = "default", admission: Admission | None = None
 ) -> list[Template]:
     """`namespace` is for objects that name none. `admission` is the cluster's, if that is at hand."""
-    paths = list(paths)
+    paths, namespace = list(paths), namespace or "default"
     objects = [
         obj
         for file in _files(paths)
@@ -51,13 +52,13 @@ def read_manifests(
     ]
     admission = copy.deepcopy(admission or Admission())
     for obj in objects:
-        kind = POLICY_KINDS.get(obj.kind)
-        if kind and obj.group == kind.api_version.rpartition("/")[0]:
+        stored = stored_kind(obj.api_version, obj.kind)
+        if issubclass(stored.shape, Policy):
             with obj.naming_errors():
                 admission.add(
-                    msgspec.convert(conform(obj.value, kind.shape, obj.place), kind.shape), namespace
+                    msgspec.convert(conform(obj.value, stored.shape, obj.place), stored.shape), namespace
                 )
-    templates = [each for obj in objects for each in _templates(obj, namespace or "default", admission)]
+    templates = [each for obj in objects for each in _templates(obj, namespace, admission)]
     if not templates:
         sources = ", ".join(map(source_name, paths))
         raise BadInput(f"{sources}: no pod template found: nothing there has a list of `containers`")
@@ -89,7 +90,7 @@ def _templates(obj: Written, namespace: str, admission: Admission) -> Iterator[T
             metadata["namespace"] = owner.get("namespace") or namespace
             if owner.get("annotations", {}).get(ANNOTATION, "false").lower() != "false":
                 metadata.setdefault("annotations", {})[ANNOTATION] = owner["annotations"][ANNOTATION]
-            as_controller_would(pod, obj.group, obj.kind, name, notes)
+            as_controller_would(pod, group_of(obj.api_version, obj.kind), obj.kind, name, notes)
             apply_defaults(pod, notes)
             if "uid" not in metadata:  # A pod that was read from a cluster has been through this.
                 admission.admit(pod, notes)

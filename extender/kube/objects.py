@@ -14,9 +14,20 @@ from extender.model.errors import BadConfig, BadInput
 from extender.model.meta import Part
 
 
-class _Type(Part, frozen=True):
+class ObjectType(Part, frozen=True):
     api_version: str = ""
     kind: str = ""
+
+    @property
+    def of_items(self) -> "ObjectType":
+        """The items of a PodList, as the API server sends it, do not repeat their kind."""
+        return (
+            UNTYPED if self.kind == "List" else ObjectType(self.api_version, self.kind.removesuffix("List"))
+        )
+
+
+UNTYPED = ObjectType()
+is_kind = re.compile(r"[A-Z][-A-Za-z0-9]*").fullmatch
 
 
 class Written(NamedTuple):
@@ -29,10 +40,6 @@ class Written(NamedTuple):
     kind: str
 
     @property
-    def group(self) -> str:
-        return self.api_version.rpartition("/")[0]
-
-    @property
     def where(self) -> str:
         return self.document.where(self.place)
 
@@ -40,7 +47,7 @@ class Written(NamedTuple):
     def naming_errors(self) -> Iterator[None]:
         try:
             yield
-        except (BadInput, msgspec.ValidationError) as error:
+        except (BadInput, msgspec.DecodeError) as error:
             where = self.document.where(error.place if isinstance(error, BadConfig) else self.place)
             metadata = self.value.get("metadata")
             name = metadata.get("name") if isinstance(metadata, dict) else None
@@ -49,27 +56,26 @@ class Written(NamedTuple):
             raise BadInput(f"{where}{named}: {error}") from None
 
 
-def objects_in(document: Document) -> list[Written]:
+def objects_in(document: Document, inherited: ObjectType = UNTYPED) -> list[Written]:
     try:
-        return list(_unpack(document, (), document.value, _Type()))
+        return list(_unpack(document, (), document.value, inherited))
     except BadConfig as error:
         raise BadInput(f"{document.where(error.place)}: {error}") from None
 
 
-def _unpack(document: Document, place: Place, value: Any, inherited: _Type) -> Iterator[Written]:
+def _unpack(document: Document, place: Place, value: Any, inherited: ObjectType) -> Iterator[Written]:
     if isinstance(value, list):
         for index, item in enumerate(value):
             yield from _unpack(document, (*place, index), item, inherited)
         return
     if not isinstance(value, dict):
         raise BadInput(f"{document.where(place)}: not a Kubernetes object but {shown(plain(value))}")
-    own = conform({key: value.get(key) for key in ("apiVersion", "kind")}, _Type, place)
-    api_version, kind = own.get("apiVersion", inherited.api_version), own.get("kind", inherited.kind)
-    if kind and not re.fullmatch(r"[A-Z][-A-Za-z0-9]*", kind):
+    own = conform({key: value.get(key) for key in ("apiVersion", "kind")}, ObjectType, place)
+    api_version, kind = own.get("apiVersion") or inherited.api_version, own.get("kind") or inherited.kind
+    if kind and not is_kind(kind):
         raise BadConfig((*place, "kind"), f"{shown(kind)} is not a kind, such as Pod or Deployment")
     if kind.endswith("List") and "items" in value:
-        # The items of a PodList, as the API server sends it, do not repeat their kind.
-        of_items = _Type(api_version, kind.removesuffix("List")) if kind != "List" else _Type()
+        of_items = ObjectType(api_version, kind).of_items
         yield from _unpack(document, (*place, "items"), value["items"] or [], of_items)
     else:
         yield Written(document, place, value, api_version, kind)

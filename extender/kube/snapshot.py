@@ -1,46 +1,34 @@
-"""Cluster state from the files that `kubectl get -o json` and `-o yaml` write."""
+"""Cluster state from the files that `eqclass snapshot` and `kubectl get -o json` or `-o yaml` write."""
 
 import json
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
 
 import msgspec
 from msgspec import UNSET, Raw, UnsetType
 
-from extender.kube.documents import parse_yaml, read_text
+from extender.kube.admission import Admission, Policy
+from extender.kube.conform import conform
+from extender.kube.documents import Document, json_documents, parse_documents, read_text, source_name
+from extender.kube.objects import UNTYPED, ObjectType, is_kind, objects_in
+from extender.kube.stored import STORED_KINDS, Owner, group_of, stored_kind
 from extender.model.budget import DisruptionBudget
 from extender.model.errors import BadInput
-from extender.model.kinds import GROUP_KINDS, KINDS, KubeObject
-from extender.model.meta import ObjectMeta, Part
-
-T = TypeVar("T", bound=KubeObject | DisruptionBudget)
+from extender.model.kinds import KubeObject
+from extender.model.meta import ObjectMeta
 
 Key = tuple[str, str, str, str]
 """Group, kind, namespace and name."""
 
-_GROUPS = dict.fromkeys(KINDS, "") | {"StorageClass": "storage.k8s.io", "PodDisruptionBudget": "policy"}
-_BY_LOWER_CASE = {kind.lower(): kind for kind in _GROUPS}
-_NAMESPACED = ("Pod", "PersistentVolumeClaim", "PodDisruptionBudget")
-_UNREADABLE = (BadInput, msgspec.DecodeError, RecursionError)
+UNREADABLE = (BadInput, msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+_BY_LOWER_CASE = {kind.lower(): kind for _, kind in STORED_KINDS}
 
 
-class _Name(Part, frozen=True):
-    name: str | None = None
-    namespace: str | None = None
-
-
-class _Head(Part, frozen=True):
-    api_version: str = ""
-    kind: str = ""
-    metadata: _Name | None = None
+class _Head(ObjectType, frozen=True):
     items: list[Raw] | UnsetType | None = UNSET
-
-
-class _Metadata(Part, frozen=True):
-    metadata: ObjectMeta
 
 
 @dataclass
@@ -51,113 +39,79 @@ class Snapshot:
     budgets: dict[Key, DisruptionBudget] = field(default_factory=dict)
     metadata: dict[Key, ObjectMeta] = field(default_factory=dict)
     """Of every object, whatever its kind, since any may own a pod."""
+    admission: Admission = field(default_factory=Admission)
 
-    def add(self, data: Raw, where: str, parent: _Head | None = None) -> None:
-        """An object, or a list of them."""
-        try:
+    def add(self, data: Raw, where: str, inherited: ObjectType = UNTYPED) -> None:
+        """An object, or a list of them. What a machine wrote is never built as Python objects."""
+        items: list[Raw] | None = None
+        with suppress(*UNREADABLE):
             head = msgspec.json.decode(data, type=_Head)
-        except _UNREADABLE as error:
-            raise BadInput(f"{where}: not a Kubernetes object: {error}") from None
-        if parent is not None and not head.kind:
-            # The items of a PodList, as the API server sends it, do not repeat their kind.
-            kind = parent.kind.removesuffix("List")
-            head = msgspec.structs.replace(head, api_version=parent.api_version, kind=kind)
-        _check_kind(head, where)
-        if head.kind.endswith("List") and head.items is not UNSET:
-            for index, item in enumerate(head.items or ()):
-                self.add(item, f"{where}, items[{index}]", head)
-        elif head.metadata is None or not head.metadata.name:
-            raise BadInput(f"{where}: this {head.kind} has no `metadata.name`")
-        else:
-            group = head.api_version.rpartition("/")[0] if head.api_version else _GROUPS.get(head.kind, "")
-            key = (group, head.kind, head.metadata.namespace or "", head.metadata.name)
-            try:
-                self._add_object(key, data)
-            except _UNREADABLE as error:
-                raise BadInput(f"{where} ({head.kind} {head.metadata.name}): {error}") from None
+            own = ObjectType(head.api_version or inherited.api_version, head.kind or inherited.kind)
+            if not own.kind.endswith("List") or head.items is UNSET:
+                return self.add_object(own.api_version, own.kind, data)
+            items = head.items or []
+        if items is None:
+            # The slower reader forgives more, and says exactly what is wrong with the rest.
+            (document,) = json_documents(bytes(data).decode(), where)
+            return self.add_document(Document(document.value, where), inherited)
+        for index, item in enumerate(items):
+            self.add(item, f"{where}, items[{index}]", own.of_items)
 
-    def _add_object(self, key: Key, data: Raw) -> None:
-        try:
-            self._decode(key, data)
-        except _UNREADABLE:
-            # Kubernetes reads `labels:` with nothing after it as no labels. kubectl never writes that.
-            self._decode(key, Raw(msgspec.json.encode(_without_nulls(msgspec.json.decode(data)))))
+    def add_document(self, document: Document, inherited: ObjectType = UNTYPED) -> None:
+        for obj in objects_in(document, inherited):
+            with obj.naming_errors():
+                value = conform(obj.value, stored_kind(obj.api_version, obj.kind).shape, obj.place)
+                self.add_object(obj.api_version, obj.kind, Raw(json.dumps({"metadata": {}} | value).encode()))
 
-    def _decode(self, key: Key, data: Raw) -> None:
-        group, kind, namespace, name = key
-        if (of_groups := GROUP_KINDS.get(f"{kind}.{group}")) is not None:
-            key = (group, kind, namespace or "default", name)
-            self.objects[key] = _in_namespace(of_groups.decode(data), key[2])
-            self.metadata[key] = self.objects[key].metadata
-            return
-        if _GROUPS.get(kind) != group:  # Other groups have kinds called Node too.
-            self.metadata[key] = msgspec.json.decode(data, type=_Metadata).metadata
-            return
-        namespace = (namespace or "default") if kind in _NAMESPACED else ""
-        key = (group, kind, namespace, name)
-        if kind in KINDS:
-            self.objects[key] = _in_namespace(KINDS[kind].decode(data), namespace)
-            self.metadata[key] = self.objects[key].metadata
-        else:
-            self.budgets[key] = _in_namespace(msgspec.json.decode(data, type=DisruptionBudget), namespace)
+    def add_object(self, api_version: str, kind: str, data: Raw) -> None:
+        """Raises one of UNREADABLE."""
+        _check_kind(kind)
+        stored = stored_kind(api_version, kind)
+        obj = stored.decode(data)
+        metadata = obj.metadata
+        if not metadata.name:
+            raise BadInput(f"this {kind} has no `metadata.name`")
+        if stored.namespaced is not None and stored.namespaced != bool(metadata.namespace):
+            metadata = msgspec.structs.replace(metadata, namespace="default" if stored.namespaced else "")
+            obj = msgspec.structs.replace(obj, metadata=metadata)
+        key = (group_of(api_version, kind), kind, metadata.namespace, metadata.name)
+        self.metadata[key] = metadata
+        if isinstance(obj, DisruptionBudget):
+            self.budgets[key] = obj
+        elif isinstance(obj, Policy):
+            self.admission.add(obj, metadata.namespace)
+        elif not isinstance(obj, Owner):
+            self.objects[key] = obj
 
 
 def read_snapshot(paths: Iterable[Path]) -> Snapshot:
     snapshot = Snapshot()
     for path in paths:
-        documents = _documents(path)
-        if not documents:
-            raise BadInput(f"{path}: the file is empty")
-        for number, document in enumerate(documents, 1):
-            snapshot.add(document, f"{path}, document {number}" if len(documents) > 1 else str(path))
+        text, source = read_text(path), source_name(path)
+        if (values := _as_json(text)) is not None:
+            for index, value in enumerate(values):
+                snapshot.add(value, f"{source}, item {index + 1}" if len(values) > 1 else source)
+        elif documents := parse_documents(text, path):
+            for document in documents:
+                snapshot.add_document(document)
+        else:
+            raise BadInput(f"{source}: the file is empty")
     return snapshot
 
 
-def _check_kind(head: _Head, where: str) -> None:
-    """Other kinds are passed over, so a mistyped one would lose its object without a word."""
-    if not head.kind:
-        raise BadInput(f"{where}: `kind` is missing")
-    meant = _BY_LOWER_CASE.get(head.kind.lower(), head.kind)
-    if meant != head.kind or not re.fullmatch("[A-Za-z][-A-Za-z0-9]*", head.kind):
-        raise BadInput(f"{where}: {head.kind!r} is not a kind, such as Node or Pod")
-
-
-def _documents(path: Path) -> list[Raw]:
-    text = read_text(path)
+def _as_json(text: str) -> list[Raw] | None:
+    """The value, or those of an array. None unless the text is one JSON value."""
     try:
-        # A large dump is one JSON value, and is never built as Python objects.
         whole = msgspec.json.decode(text.encode(), type=Raw)
-        return msgspec.json.decode(whole, type=list[Raw]) if memoryview(whole)[0] == ord("[") else [whole]
+        is_array = memoryview(whole)[0] == ord("[")
+        return (msgspec.json.decode(whole, type=list[Raw]) or None) if is_array else [whole]
     except (msgspec.DecodeError, RecursionError):
-        pass
-    values = list(_json_values(text, path)) if text.lstrip().startswith("{") else parse_yaml(text, path)
-    try:
-        return [Raw(json.dumps(value, allow_nan=False).encode()) for value in values]
-    except (TypeError, ValueError, RecursionError) as error:
-        raise BadInput(f"{path}: holds something that JSON cannot: {error}") from None
+        return None
 
 
-def _json_values(text: str, path: Path) -> Iterator[Any]:
-    """Values one after another, as from `jq '.items[]'` or from two dumps in one file."""
-    decoder, position = json.JSONDecoder(), 0
-    while position < len(text):
-        if text[position].isspace():
-            position += 1
-            continue
-        try:
-            value, position = decoder.raw_decode(text, position)
-        except json.JSONDecodeError as error:
-            raise BadInput(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
-        yield value
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
-
-
-def _in_namespace(obj: T, namespace: str) -> T:
-    if obj.metadata.namespace == namespace:
-        return obj
-    return msgspec.structs.replace(obj, metadata=msgspec.structs.replace(obj.metadata, namespace=namespace))
+def _check_kind(kind: str) -> None:
+    """Other kinds are passed over, so a mistyped one would lose its object without a word."""
+    if not kind:
+        raise BadInput("`kind` is missing; if this is the output of kubectl, it was cut short")
+    if not is_kind(kind) or _BY_LOWER_CASE.get(kind.lower(), kind) != kind:
+        raise BadInput(f"{kind!r:.80} is not a kind, such as Node or Pod")

@@ -13,6 +13,7 @@ from extender.model.errors import BadInput
 from extender.model.meta import ObjectMeta, OwnerReference
 from extender.scheduling.ports import ApiError
 from tests import builders as b
+from tests.kube.written import ALIAS_BOMB
 
 NODE, POD = b.node("n1"), b.pod("p", cpu="1", annotations={"note": "żółć"})
 LIST = {"apiVersion": "v1", "items": [NODE, POD], "kind": "List"}
@@ -81,6 +82,22 @@ def test_a_manifest_may_have_bare_timestamps_empty_keys_and_no_namespace(read):
     assert claim.metadata.namespace == "default"
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "kind: Node\nmetadata: {name: 1, labels: {v: 1.10, gpu: true, edge: }}\n"
+        "status: {allocatable: {cpu: 0.5}}",
+        """{"kind": "Node", "metadata": {"name": 1, "labels": {"v": 1.10, "gpu": true, "edge": null}},
+        "status": {"allocatable": {"cpu": 0.5}}}""",
+    ],
+    ids=["YAML", "JSON"],
+)
+def test_unquoted_values_are_read_as_they_are_spelled(read, content):
+    (node,) = read(content).objects.values()
+    assert (node.metadata.name, node.metadata.labels) == ("1", {"v": "1.10", "gpu": "true", "edge": ""})
+    assert node.allocatable() == {"cpu": 500}
+
+
 def test_a_later_file_wins_and_other_groups_are_not_nodes(read):
     foreign = b.resource("storage.example.com/v1", "Node", "n1", "storage", spec={"taints": 3})
     (node,) = read(NODE, b.node("n1", cpu="2"), foreign).objects.values()
@@ -91,7 +108,7 @@ def test_a_later_file_wins_and_other_groups_are_not_nodes(read):
     ("content", "message"),
     [
         ("", "file1: the file is empty"),
-        ("NAME STATUS\nn1 Ready\n", "file1: not a Kubernetes object"),
+        ("NAME STATUS\nn1 Ready\n", "file1, line 1: not a Kubernetes object"),
         (json.dumps(LIST, indent=1)[:200], r"file1, line \d+: not valid JSON"),
         ("kind: Pod\nspec: [\n", r"file1, line \d+"),
         (yaml.safe_dump(LIST) * 2, r"line \d+: duplicate key 'apiVersion'"),
@@ -100,11 +117,13 @@ def test_a_later_file_wins_and_other_groups_are_not_nodes(read):
             {"kind": "List", "items": [NODE, {"kind": "Node"}]},
             r"items\[1\]: this Node has no `metadata.name`",
         ),
-        (b.node("n2", cpu="lots"), r"file1 \(Node n2\): .*lots"),
-        ("kind: Node\nmetadata: {name: n, labels: {gpu: true}}", r"Expected `str`.*metadata.labels"),
+        (b.node("n2", cpu="lots"), r"file1 \(Node n2\): status.allocatable.cpu: 'lots'"),
+        ("kind: Node\nmetadata:\n  labels: {gpu: []}", "line 3: metadata.labels.gpu: expected text"),
+        (ALIAS_BOMB, "file1, line 7: aliases expand"),
+        ({"kind": "NodeList", "items": [{"spec": 1}]}, r"items\[0\]: spec: expected a mapping"),
         (NODE | {"kind": "node"}, "'node' is not a kind"),
         (NODE | {"kind": "Node "}, "'Node ' is not a kind"),
-        (b.pod("p", priority=float("nan")), "something that JSON cannot"),
+        (b.pod("p", priority=float("nan")), "spec.priority: expected a whole number"),
         ("a: &a [*a]", "file1"),
         ("[" * 100_000, "file1"),
         ("[" * 100_000 + "]" * 100_000, "file1"),

@@ -1,0 +1,74 @@
+"""eqclass snapshot"""
+
+import os
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Annotated
+
+import typer
+
+from extender.cli.output import Failure
+from extender.model.errors import BadInput
+
+_OPENING = b'{"apiVersion":"v1","kind":"List","items":[\n'
+
+
+def snapshot(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="Where to save it. Standard output by default.")
+    ] = None,
+    kubeconfig: Annotated[Path | None, typer.Option(metavar="FILE", help="The cluster to read.")] = None,
+    context: Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig's context.")] = None,
+) -> None:
+    """Save a cluster for --snapshot, with only the fields that eqclass reads: no env values."""
+    import msgspec
+    import uvloop
+
+    from extender.kube.capture import list_cluster
+    from extender.kube.trim import trim
+    from extender.scheduling.ports import ApiError
+
+    saved = Counter[str]()
+
+    def write(api_version: str, kind: str, data: msgspec.Raw) -> None:
+        line = msgspec.json.encode(trim(api_version, kind, data))
+        out.write((b",\n" if saved else _OPENING) + line)
+        saved[kind] += 1
+
+    with _replacing(file) as out:
+        try:
+            uvloop.run(list_cluster(kubeconfig, context, write))
+        except ApiError as error:
+            raise Failure(f"cannot read the cluster: {error}") from None
+        # Last, so that a snapshot which was cut short is not valid JSON.
+        out.write((b"" if saved else _OPENING) + b"\n]}\n")
+    others = saved.total() - saved["Node"] - saved["Pod"]
+    print(
+        f"saved nodes: {saved['Node']:,}, pods: {saved['Pod']:,}, other objects: {others:,}", file=sys.stderr
+    )
+
+
+@contextmanager
+def _replacing(file: Path | None) -> Iterator[IO[bytes]]:
+    """An earlier file stays as it is until the new one is whole."""
+    if file is None or file == Path("-"):
+        yield sys.stdout.buffer
+        return
+    try:
+        if file.exists() and not file.is_file():  # A pipe or a device.
+            with file.open("wb") as out:
+                yield out
+            return
+        with tempfile.TemporaryDirectory(prefix=".eqclass-", dir=file.resolve().parent) as directory:
+            with open(partial := Path(directory, "partial"), "wb") as out:
+                partial.chmod(0o600)
+                yield out
+                out.flush()
+                os.fsync(out.fileno())
+            partial.replace(file.resolve())
+    except OSError as error:
+        raise BadInput(f"{file}: {error.strerror}") from None
