@@ -187,6 +187,22 @@ def indexed_job(name, replicas, **options):
     return _workload("batch/v1", "Job", name, fields, restartPolicy="Never", **options)
 
 
+def pod_group(name, minimum=None, *, api_version="scheduling.x-k8s.io/v1alpha1", **spec):
+    return resource(api_version, "PodGroup", name, "default", spec=present(minMember=minimum, **spec))
+
+
+def gang_labels(name, minimum):
+    """The convention that needs no PodGroup."""
+    prefix = "pod-group.scheduling.sigs.k8s.io"
+    return {f"{prefix}/name": name, f"{prefix}/min-available": str(minimum)}
+
+
+def members(gang, minimum, count=None, *, prefix=None, labels=None, **options):
+    """Pods of one gang, named after it and numbered from 0."""
+    labels = gang_labels(gang, minimum) | (labels or {})
+    return [pod(f"{prefix or gang}{index}", labels=labels, **options) for index in range(count or minimum)]
+
+
 def storage_class(name, *, zones=None, binding="WaitForFirstConsumer", provisioner=CSI_DRIVER):
     allowed = [{"matchLabelExpressions": [{"key": ZONE, "values": zones}]}] if zones else None
     fields = {"provisioner": provisioner, "volumeBindingMode": binding, "allowedTopologies": allowed}

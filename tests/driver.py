@@ -3,23 +3,27 @@
 import asyncio
 import json
 
+import msgspec
 import numpy as np
 
 from extender.cache.identity import class_key
-from extender.model.kinds import KINDS, POD
+from extender.model.kinds import GROUP_KINDS, KINDS, POD
 from extender.scheduling.engine import Engine
 from extender.scheduling.ports import ApiError
 from extender.scheduling.settings import Settings
 
 
 def decode(obj):
-    return KINDS[obj["kind"]].decode(json.dumps(obj).encode())
+    kind = KINDS.get(obj["kind"]) or GROUP_KINDS[f"{obj['kind']}.{obj['apiVersion'].partition('/')[0]}"]
+    return kind.decode(json.dumps(obj).encode())
 
 
 class FakeApi:
     """Records writes, and fails on demand in ways that a real API server cannot be made to."""
 
-    def __init__(self):
+    def __init__(self, echo=None):
+        self.echo = echo
+        """Gets a pod whose conditions were written, as the watch would."""
         self.writes = []
         self.pods = {}
         self.owners = {}
@@ -45,6 +49,22 @@ class FakeApi:
     async def wake(self, pod, token):
         await self._call("wake", pod.name)
 
+    async def set_conditions(self, pod, conditions):
+        await self._call("set_conditions", pod.name, *(each.reason for each in conditions))
+        stored = self.pods[pod.name]
+        written = [*stored["status"].get("conditions", []), *msgspec.to_builtins(conditions)]
+        self.echo(
+            stored
+            | {
+                "status": stored["status"]
+                | {"conditions": list({each["type"]: each for each in written}.values())}
+            }
+        )
+
+    async def list_succeeded(self, namespace):
+        await self._call("list_succeeded")
+        return [decode(each) for each in self.pods.values() if each["status"].get("phase") == "Succeeded"]
+
     async def evict(self, pod):
         await self._call("evict", pod.name)
 
@@ -65,7 +85,7 @@ class FakeApi:
 class World:
     def __init__(self, *objects, **settings):
         self.now = 0.0
-        self.api = FakeApi()
+        self.api = FakeApi(self.put)
         self.engine = Engine(self.api, Settings(**settings), lambda: self.now)
         self.context = self.engine.context
         self.put(*objects)
@@ -85,7 +105,7 @@ class World:
         """For each node, the reasons of the first predicate that refuses the pod; empty if it fits."""
         context, pod = self.context, POD.decode(json.dumps(pod).encode())
         context.ledger.view_as(pod.spec.priority)
-        verdicts = context.classes.answer(class_key(pod, context.cluster), pod.uid, bypass=fresh)
+        verdicts = context.classes.answer(class_key(pod, context.cluster), pod.metadata, bypass=fresh)
         answer = dict.fromkeys(context.nodes.names_of(np.flatnonzero(verdicts.fits())), ())
         for failure in verdicts.failures(np.flatnonzero(context.nodes.alive)):
             answer |= dict.fromkeys(context.nodes.names_of(failure.rows), failure.reasons)

@@ -3,7 +3,7 @@
 import logging
 import random
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from extender.cache.identity import ClassKey
@@ -12,9 +12,12 @@ from extender.cache.segmented_lru import SegmentedLru
 from extender.cache.verdicts import Verdicts
 from extender.cluster.arrays import Mask
 from extender.cluster.cluster import Cluster
+from extender.model.meta import ObjectMeta
 from extender.predicates import PREDICATES
 
 log = logging.getLogger(__name__)
+
+_OWNERS_KEPT = 16
 
 
 @dataclass(slots=True)
@@ -22,8 +25,16 @@ class Entry:
     key: ClassKey
     class_id: str
     verdicts: Verdicts
-    first_pod: str
+    last_pod: str
     hits: int = 0
+    pods: int = 1
+    """Those answered. Retries of one pod in a row count once."""
+    owners: set[str] = field(default_factory=set)
+    """The first few controllers of those pods, each as Kind/namespace/name."""
+
+    def note_owner(self, pod: ObjectMeta) -> None:
+        if len(self.owners) < _OWNERS_KEPT and (owner := pod.controller):
+            self.owners.add(f"{owner.kind}/{pod.namespace}/{owner.name}")
 
 
 @dataclass(frozen=True)
@@ -74,7 +85,7 @@ class ClassCache:
         entry = self._entries.get(key)
         return entry.class_id if entry else key.id
 
-    def answer(self, key: ClassKey, uid: str, *, bypass: bool) -> Verdicts:
+    def answer(self, key: ClassKey, pod: ObjectMeta, *, bypass: bool) -> Verdicts:
         """For a pod that the scheduler asks about. Counted in the statistics."""
         if bypass:
             self.bypasses += 1
@@ -82,13 +93,16 @@ class ClassCache:
         entry = self._entries.get(key)
         if entry is None:
             self.misses += 1
-            entry = Entry(key, key.id, self._assemble(key), uid)
+            entry = Entry(key, key.id, self._assemble(key), pod.uid)
+            entry.note_owner(pod)
             self._entries.add(key, entry)
             return entry.verdicts
         self.hits += 1
         entry.hits += 1
         # One pod that is retried does not make its class busy.
-        if uid != entry.first_pod:
+        if pod.uid != entry.last_pod:
+            entry.last_pod, entry.pods = pod.uid, entry.pods + 1
+            entry.note_owner(pod)
             self._entries.promote(key)
         entry.verdicts.catch_up()
         if self._audit_fraction and random.random() < self._audit_fraction:
@@ -97,7 +111,13 @@ class ClassCache:
 
     def peek(self, key: ClassKey, *, bypass: bool) -> Verdicts:
         """For our own questions. Not counted, and adds no class."""
-        return Verdicts.fresh(key, self._cluster) if bypass else self._assemble(key)
+        if bypass:
+            return Verdicts.fresh(key, self._cluster)
+        entry = self._entries.get(key)
+        if entry is None:
+            return self._assemble(key)
+        entry.verdicts.catch_up()
+        return entry.verdicts
 
     def invalidate(self, scope: Scope) -> int:
         """Returns how many classes lost a result."""

@@ -6,6 +6,7 @@ from weakref import WeakSet
 from extender.cache.classes import Scope
 from extender.cache.identity import ClassKey, class_key
 from extender.cache.rule_result import RuleResult
+from extender.cache.rule_verdicts import RuleVerdicts
 from extender.cache.segmented_lru import SegmentedLru
 from extender.cluster.cluster import Cluster
 from extender.model.pod import Pod
@@ -48,6 +49,13 @@ class RuleBook:
         elif entry[1] != uid:
             self._cached.promote(key)
         return entry[0]
+
+    def so_far(self, key: ClassKey) -> RuleVerdicts:
+        """What is cached for the class. A node that a rule has not been asked about passes."""
+        results = self.existing(key)
+        for result in results:
+            result.catch_up()
+        return RuleVerdicts(results).so_far()
 
     def existing(self, key: ClassKey) -> list[RuleResult]:
         found = (self._cached.get((self.rules[name], part)) for name, part in key.rules if name in self.rules)

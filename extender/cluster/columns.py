@@ -23,10 +23,6 @@ class InternedColumn(Generic[V]):
         self._index: dict[V, int] = {}
         self._unused: list[int] = []
 
-    @property
-    def is_empty(self) -> bool:
-        return not self._index
-
     def put(self, row: int, value: V | None) -> None:
         old = int(self.ids[row])
         previous = self.values[old]

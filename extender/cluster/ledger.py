@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from enum import Enum
+from enum import StrEnum
 
 import msgspec
 
@@ -21,10 +21,18 @@ SCORED_CPU = "<cpu>"
 SCORED_MEMORY = "<memory>"
 
 
-class Hold(Enum):
+class Hold(StrEnum):
     RESERVED = "reserved"
+    PLANNED = "planned"
+    """For a gang. Unlike a reservation it counts as placed, since members may need to be near each other."""
+    COMMITTED = "committed"
+    """For a gang of which a member has been placed."""
     ASSUMED = "assumed"
     BOUND = "bound"
+
+
+# A pod of higher priority ignores these.
+_YIELDING = (Hold.RESERVED, Hold.PLANNED)
 
 
 class Occupant(msgspec.Struct, eq=False, gc=False):
@@ -63,6 +71,11 @@ class Ledger:
         self._reservations: dict[int, dict[str, Occupant]] = {}
         self._viewpoint = 0
 
+    @property
+    def reserved(self) -> int:
+        """Pods for which room is kept that they have not been given yet."""
+        return self.counts[Hold.RESERVED] + self.counts[Hold.PLANNED] + self.counts[Hold.COMMITTED]
+
     def get(self, uid: str) -> Occupant | None:
         return self._by_uid.get(uid)
 
@@ -95,7 +108,7 @@ class Ledger:
             is_gang_member(pod),
         )
         old = self._by_uid.get(new.uid)
-        if old is not None and _footprint(old) == _footprint(new):
+        if old is not None and self._footprint(old) == self._footprint(new):
             # The usual case: a status update, or the watch confirming an assumption.
             new.traits = old.traits
             self._unfile(old)
@@ -141,19 +154,32 @@ class Ledger:
             for occupant in lifted:
                 self._charge(occupant, 1)
 
+    @contextmanager
+    def unnoticed(self) -> Iterator[None]:
+        """For trial holds. The caller moves `version` itself if it keeps any."""
+        version = self.version
+        try:
+            yield
+        finally:
+            self.version = version
+
+    def _footprint(self, occupant: Occupant) -> tuple[str, bool, bool, Demand, Traits]:
+        reserved, visible = occupant.hold is Hold.RESERVED, self._is_visible(occupant)
+        return occupant.node, reserved, visible, occupant.demand, occupant.traits
+
     def _stamp(self, occupant: Occupant) -> None:
-        if occupant.hold is not Hold.RESERVED:
+        if occupant.hold is Hold.BOUND or occupant.hold is Hold.ASSUMED:
             self._nodes.pod_stamps.mark(self._nodes.row(occupant.node))
 
     def _is_visible(self, occupant: Occupant) -> bool:
-        return occupant.hold is not Hold.RESERVED or occupant.priority >= self._viewpoint
+        return occupant.hold not in _YIELDING or occupant.priority >= self._viewpoint
 
     def _file(self, occupant: Occupant) -> None:
         self._by_uid[occupant.uid] = occupant
         self._by_node.setdefault(occupant.node, {})[occupant.uid] = occupant
         self.counts[occupant.hold] += 1
         self._priorities[occupant.priority] += 1
-        if occupant.hold is Hold.RESERVED:
+        if occupant.hold in _YIELDING:
             self._reservations.setdefault(occupant.priority, {})[occupant.uid] = occupant
 
     def _unfile(self, occupant: Occupant) -> None:
@@ -165,7 +191,7 @@ class Ledger:
         self._priorities[priority] -= 1
         if not self._priorities[priority]:
             del self._priorities[priority]
-        if occupant.hold is Hold.RESERVED:
+        if occupant.hold in _YIELDING:
             del self._reservations[priority][uid]
             if not self._reservations[priority]:
                 del self._reservations[priority]
@@ -183,7 +209,3 @@ class Ledger:
             self.ports.add(row, demand.ports, sign)
         scored = ((SCORED_CPU, demand.scored_cpu), (SCORED_MEMORY, demand.scored_memory))
         self._nodes.charge(row, (("pods", 1), *scored, *demand.amounts), sign)
-
-
-def _footprint(occupant: Occupant) -> tuple[str, bool, Demand, Traits]:
-    return occupant.node, occupant.hold is Hold.RESERVED, occupant.demand, occupant.traits

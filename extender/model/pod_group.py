@@ -67,6 +67,7 @@ def parse_pod_group(source: str, data: JsonBytes) -> PodGroup:
     else:
         minimums = {"": spec.min_member or spec.scheduling_policy.gang.min_count}
     roles = spec.min_task_member or {}
-    problem = "a minimum is negative" if min([0, *minimums.values(), *roles.values()]) < 0 else ""
+    if min([0, *minimums.values(), *roles.values()]) < 0:
+        return PodGroup(source, wire.metadata, {}, {}, problem="a minimum is negative")
     timeout = max(0, spec.schedule_timeout_seconds or 0)
-    return PodGroup(source, wire.metadata, minimums, roles, spec.queue or "", timeout, problem)
+    return PodGroup(source, wire.metadata, minimums, roles, spec.queue or "", timeout)

@@ -4,6 +4,7 @@ import asyncio
 
 from extender.cache.rule_verdicts import NO_RULES
 from extender.model.pod import Pod
+from extender.scheduling.admission.gate import Gate
 from extender.scheduling.answers import Unavailable
 from extender.scheduling.assumptions import RECHECK_SECONDS, WAIT_SECONDS, Assumptions
 from extender.scheduling.context import Context
@@ -16,11 +17,12 @@ MAX_IN_FLIGHT = 256
 
 
 class Binder:
-    def __init__(self, context: Context, assumptions: Assumptions, steering: Steering) -> None:
+    def __init__(self, context: Context, assumptions: Assumptions, steering: Steering, gate: Gate) -> None:
         self._context = context
         self._pods = context.pods
         self._assumptions = assumptions
         self._steering = steering
+        self._gate = gate
         self._slots = asyncio.Semaphore(MAX_IN_FLIGHT)
 
     async def bind(self, namespace: str, name: str, uid: str, node: str) -> None:
@@ -83,6 +85,9 @@ class Binder:
             if assumption is not None and assumption.node == node:
                 self._assumptions.release(state)
             raise Unavailable(f"eqclass does not know the node {node!r}")
+        if reason := self._gate.reason_not_to_bind(state, node):
+            self._assumptions.release(state)
+            raise Unavailable(reason)
         rows = context.nodes.rows([node])
         # Only the user's rules are checked again: a disk may already have been made for that node.
         if assumption is not None and assumption.node == node and _is_unchanged(assumption.checked_as, pod):
@@ -92,15 +97,11 @@ class Binder:
                 raise Unavailable(f"the pod no longer fits {node!r}: {reason}")
             return assumption
         state.assumption = None
-        context.ledger.release(pod.uid)
-        context.ledger.view_as(pod.spec.priority)
-        try:
+        with self._pods.deciding(state):
             for failure in inquiry.verdicts(context.book.key_of(pod)).failures(rows):
                 raise Unavailable(f"the pod no longer fits {node!r}: {', '.join(failure.reasons)}")
             self._steering.drop_target(state)
             return self._assumptions.make(state, pod, node)
-        finally:
-            self._pods.settle(state)
 
     async def _write(self, state: Pending, assumption: Assumption) -> None:
         assumption.bind = Bind.IN_FLIGHT

@@ -13,6 +13,7 @@ from extender.model.config import Config
 from extender.model.pod import Pod
 from extender.rules.base import Rule
 from extender.rules.build import build_rules
+from extender.scheduling.admission.policy import CheckPolicy
 from extender.scheduling.answers import Unavailable
 from extender.scheduling.opt_out import OptOuts
 from extender.scheduling.pods import Pods
@@ -49,20 +50,24 @@ class Context:
         self.scores = ScoreCache(self.cluster, settings.config.scoring, 2 * capacity)
         self.book = RuleBook(self.cluster, capacity, clock)
         self.book.replace(build_rules(settings.config), capacity)
-        self.pods = Pods(self.cluster, self.book, settings.scheduler_names)
+        self.pods = Pods(
+            self.cluster, self.book, settings.scheduler_names, CheckPolicy(settings.config.checks)
+        )
         self.opt_outs = OptOuts(api, self.tasks, clock)
 
-    def configure(self, config: Config, rules: tuple[Rule, ...]) -> list[Rule]:
+    def configure(self, config: Config, rules: tuple[Rule, ...], checks: CheckPolicy) -> list[Rule]:
         """Returns the rules that are no longer in force."""
         capacity = config.cache.max_classes
         self.settings = replace(self.settings, config=config)
+        self.pods.roster.policy = checks
+        self.pods.review()
         self.classes.resize(capacity)
         self.scores = ScoreCache(self.cluster, config.scoring, 2 * capacity)
         return self.book.replace(rules, capacity)
 
     def require_sync(self) -> None:
         if not self.synced:
-            raise Unavailable("eqclass is not synced with the cluster yet")
+            raise Unavailable("eqclass is not synced with the cluster")
 
     async def receive(self, pod: Pod) -> bool:
         """The start of every verb that carries a pod. Returns whether the pod bypasses the cache."""

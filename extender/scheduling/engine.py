@@ -14,9 +14,12 @@ from extender.model.pod_group import PodGroup
 from extender.rules.base import RuleTotals
 from extender.rules.build import build_rules
 from extender.scheduling.admin import Admin
+from extender.scheduling.admission.admission import Admission
+from extender.scheduling.admission.gate import Gate
+from extender.scheduling.admission.policy import CheckPolicy
+from extender.scheduling.admission.seating import Seating
 from extender.scheduling.answers import (
     Classification,
-    ClassSummary,
     FilterResult,
     Invalidation,
     Selection,
@@ -59,13 +62,16 @@ class Engine:
         writer = Writer(context)
         self._assumptions = Assumptions(context)
         self._steering = Steering(context, writer)
-        self._waker = Waker(context, self._steering)
-        self._foresight = Foresight(context, self._steering)
+        seating = Seating(context, self._steering)
+        gate = Gate(context, self._steering, seating)
+        self.admission = Admission(context, self._steering, writer, seating, gate)
+        self._waker = Waker(context, self._steering, gate)
+        self._foresight = Foresight(context, self._steering, gate)
         self._placement = Placement(
-            context, self._assumptions, self._steering, Evictor(context, self._steering)
+            context, self._assumptions, self._steering, Evictor(context, self._steering), gate
         )
-        self._preemption = Preemption(context, self._steering)
-        self._binder = Binder(context, self._assumptions, self._steering)
+        self._preemption = Preemption(context, self._steering, gate)
+        self._binder = Binder(context, self._assumptions, self._steering, gate)
         self._admin = Admin(context, self._waker)
         self._sweep_at = clock()
         self.watch_age_seconds = 0.0
@@ -78,6 +84,7 @@ class Engine:
     def set_synced(self, synced: bool) -> None:
         if synced and not self.context.synced:
             self._waker.adopt_soon()
+            self._pods.roster.inherit()
         self.context.synced = synced
 
     def set_leading(self, leading: bool) -> None:
@@ -89,6 +96,7 @@ class Engine:
             self._waker.adopt_soon()
         else:
             self._pods.waiting.clear()
+        self.admission.note_new_leader()
         for state in self._pods.pending.values():
             if not leading:
                 state.target = state.search = state.write = None
@@ -97,6 +105,7 @@ class Engine:
 
     def put(self, obj: KubeObject) -> None:
         if isinstance(obj, PodGroup):
+            self._pods.roster.put_group(obj)
             return
         if not isinstance(obj, Pod):
             self.context.cluster.put(obj)
@@ -115,14 +124,18 @@ class Engine:
     def remove(self, obj: KubeObject) -> None:
         if isinstance(obj, Pod):
             self._pods.forget(obj.uid)
-        elif not isinstance(obj, PodGroup):
+        elif isinstance(obj, PodGroup):
+            self._pods.roster.remove_group(obj)
+        else:
             self.context.cluster.remove(obj)
 
     def retain(self, kind: Kind[KubeObject], uids: set[str]) -> None:
         """After a full list: whatever it lacks was deleted."""
         if kind is POD:
             self._pods.retain(uids)
-        elif kind.name not in GROUP_KINDS:
+        elif kind.name in GROUP_KINDS:
+            self._pods.roster.retain_groups(kind.name, uids)
+        else:
             self.context.cluster.retain(kind, uids)
 
     async def run(self) -> None:
@@ -140,9 +153,10 @@ class Engine:
 
     async def reconfigure(self, config: Config) -> None:
         """Raises BadConfig, and then changes nothing. Rules that are unchanged keep their results."""
+        checks = CheckPolicy(config.checks)
         running = tuple(self.context.book.rules.values())
         rules = await asyncio.to_thread(build_rules, config, running)
-        retired = self.context.configure(config, rules)
+        retired = self.context.configure(config, rules, checks)
         if rules != running:
             self._admin.wake(Scope())
         for rule in retired:
@@ -152,8 +166,8 @@ class Engine:
         return {name: rule.totals for name, rule in self.context.book.rules.items()}
 
     def run_timers(self) -> bool:
-        """Returns whether there are more pods to nominate than one round takes."""
-        work_left = self._waker.run_round() | self._foresight.run_round()
+        """Returns whether there is more work than one round takes."""
+        work_left = self._waker.run_round() | self.admission.run_round() | self._foresight.run_round()
         if (now := self.context.clock()) >= self._sweep_at:
             self._sweep_at = now + _SWEEP_SECONDS
             self._assumptions.check_overdue()
@@ -190,8 +204,9 @@ class Engine:
     async def classify(self, pod: Pod) -> Classification:
         return await self._admin.classify(pod)
 
-    def list_classes(self) -> list[ClassSummary]:
-        return self._admin.list_classes()
+    def why_waiting(self, pod: Pod) -> list[str]:
+        """What its gang and its checks hold it back for. The pod need not exist."""
+        return self.admission.why_waiting(pod)
 
     def invalidate(self, selection: Selection) -> Invalidation:
         return self._admin.invalidate(selection)
@@ -207,7 +222,7 @@ class Engine:
             bound_pods=holds[Hold.BOUND],
             pending_pods=len(self._pods.pending),
             assumed_pods=holds[Hold.ASSUMED],
-            reserved_pods=holds[Hold.RESERVED],
+            reserved_pods=context.ledger.reserved,
             refused_pods=sum(
                 bool(each.search and each.search.refused) for each in self._pods.waiting.values()
             ),

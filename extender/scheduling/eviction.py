@@ -57,8 +57,7 @@ class Evictor:
             return
         if state.target is not None or state.assumption is not None:
             return
-        context.ledger.release(state.pod.uid)
-        try:
+        with self._pods.deciding(state):
             plan = None if budgets is None else self._cheapest_plan(state, inquiry, among, budgets)
             if plan is None:
                 # A budget that allows more is no event to the scheduler.
@@ -67,8 +66,6 @@ class Evictor:
                 node, victims = plan
                 state.target = Target(node, context.clock(), victims=frozenset(each.uid for each in victims))
                 context.tasks.start(self._evict(state, state.target, victims))
-        finally:
-            self._pods.settle(state)
 
     def _cheapest_plan(
         self,
@@ -78,7 +75,6 @@ class Evictor:
         budgets: Sequence[DisruptionBudget],
     ) -> tuple[str, list[Occupant]] | None:
         context, pod = self._context, inquiry.pod
-        context.ledger.view_as(pod.spec.priority)
         key = context.book.key_of(pod)
         tried, verdicts = self._pods.search_of(state), inquiry.verdicts(key)
         if len(self._steering.candidates(tried, verdicts.fits())):

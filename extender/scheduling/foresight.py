@@ -6,6 +6,7 @@ import numpy as np
 
 from extender.cache.rule_verdicts import Unanswered
 from extender.model.window import SMALLEST_WINDOW
+from extender.scheduling.admission.gate import Gate
 from extender.scheduling.context import Context
 from extender.scheduling.inquiry import Inquiry
 from extender.scheduling.pending import Pending
@@ -16,10 +17,11 @@ _MAX_CONSIDERED = 50
 
 
 class Foresight:
-    def __init__(self, context: Context, steering: Steering) -> None:
+    def __init__(self, context: Context, steering: Steering, gate: Gate) -> None:
         self._context = context
         self._pods = context.pods
         self._steering = steering
+        self._gate = gate
         self._arrivals = deque[Pending]()
 
     def note_arrival(self, state: Pending) -> None:
@@ -43,6 +45,8 @@ class Foresight:
     def _consider(self, state: Pending) -> None:
         context, pod = self._context, state.pod
         if pod.is_unschedulable or pod.metadata.deletion_timestamp or context.opt_outs.check(pod.metadata):
+            return
+        if self._gate.reason(state):
             return
         context.ledger.view_as(pod.spec.priority)
         verdicts = Inquiry(context, pod, bypass=False).verdicts(context.book.key_of(pod))

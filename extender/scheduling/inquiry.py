@@ -44,7 +44,7 @@ class Inquiry:
         """Reading them can raise Unanswered."""
         classes = self._context.classes
         if self._count:
-            verdicts, self._count = classes.answer(key, self.pod.uid, bypass=self.bypass), False
+            verdicts, self._count = classes.answer(key, self.pod.metadata, bypass=self.bypass), False
         else:
             verdicts = classes.peek(key, bypass=self.bypass)
         return verdicts.with_rules(self.rules(key)) if key.rules else verdicts

@@ -36,6 +36,16 @@ class Target:
 
 
 @dataclass(slots=True)
+class Seat:
+    """A gang member's node in its gang's plan. It outlasts a bind that fails."""
+
+    node: str
+    firm: bool = False
+    nudge_at: float = 0.0
+    backoff: float = 0.0
+
+
+@dataclass(slots=True)
 class Search:
     """What has been tried for a pod that the scheduler could not place."""
 
@@ -78,7 +88,10 @@ class Pending:
     """The newest version."""
     assumption: Assumption | None = None
     target: Target | None = None
+    seat: Seat | None = None
     search: Search | None = None
+    told: str = ""
+    """What its last refusal said it was waiting for, if that was its gang or a check."""
     passed: bool = False
     """We passed it without choosing a node, so it may hold room that only the scheduler knows of."""
     our_nomination: str = ""

@@ -9,15 +9,17 @@ from extender.cache.identity import ClassKey
 from extender.cache.rule_verdicts import NO_RULES
 from extender.cache.verdicts import Verdicts
 from extender.cluster.arrays import Rows
+from extender.model.gangs import is_gang_member
 from extender.model.pod import Pod
-from extender.model.window import SMALLEST_WINDOW
+from extender.model.window import is_window
 from extender.scheduling import refusals
+from extender.scheduling.admission.gate import Gate
 from extender.scheduling.answers import FilterResult, Unavailable
 from extender.scheduling.assumptions import Assumptions
 from extender.scheduling.context import Context
 from extender.scheduling.eviction import Evictor
 from extender.scheduling.inquiry import Inquiry
-from extender.scheduling.pending import Pending, Search
+from extender.scheduling.pending import Pending, Search, Seat
 from extender.scheduling.refusals import Refusal
 from extender.scheduling.steering import MAX_STRIKES, Steering
 from extender.scheduling.victims import VictimSearch
@@ -42,7 +44,7 @@ class _Call:
 
 class Placement:
     def __init__(
-        self, context: Context, assumptions: Assumptions, steering: Steering, evictor: Evictor
+        self, context: Context, assumptions: Assumptions, steering: Steering, evictor: Evictor, gate: Gate
     ) -> None:
         self._context = context
         self._nodes = context.nodes
@@ -50,6 +52,7 @@ class Placement:
         self._assumptions = assumptions
         self._steering = steering
         self._evictor = evictor
+        self._gate = gate
 
     async def answer(self, pod: Pod, offered: Sequence[str], *, placing: bool) -> FilterResult:
         context = self._context
@@ -61,39 +64,78 @@ class Placement:
         inquiry = Inquiry(context, pod, bypass=bypass, count=True)
         if context.settings.audit_fraction and context.book.rules:
             await inquiry.audit(self._nodes.rows(offered))
+        if not any(map(self._nodes.uids.__contains__, offered)):
+            # The scheduler may be ahead of our watch. It retries an error without waiting for an event.
+            raise Unavailable(f"eqclass knows none of the offered nodes, such as {offered[0][:253]!r}")
+        self._pods.adopt_scheduler(pod.spec.scheduler_name)
+        if is_gang_member(pod):
+            await self._gate.prepare(pod, offered, placing=placing)
         result, call = await inquiry.decide(lambda: self._attempt(inquiry, offered, placing))
-        if call.eviction_helps and context.settings.preempt:
+        if call is not None and call.eviction_helps and context.settings.preempt:
             state = self._pods.pending[pod.uid]
             await self._evictor.make_room(state, inquiry, None if _may_evict_anywhere(call) else offered)
         return result
 
-    def _attempt(self, inquiry: Inquiry, offered: Sequence[str], placing: bool) -> tuple[FilterResult, _Call]:
-        pod, rows = inquiry.pod, self._nodes.rows(offered)
-        if not any(map(self._nodes.uids.__contains__, offered)):
-            # The scheduler may be ahead of our watch. It retries an error without waiting for an event.
-            raise Unavailable(f"eqclass knows none of the offered nodes, such as {offered[0][:253]!r}")
-        self._pods.scheduler_names.add(pod.spec.scheduler_name)
-        state = self._pods.from_call(pod)
+    def _attempt(
+        self, inquiry: Inquiry, offered: Sequence[str], placing: bool
+    ) -> tuple[FilterResult, _Call | None]:
+        state = self._pods.from_call(inquiry.pod)
         if state is None:
-            call = self._evaluate(inquiry, offered, rows, placing)
+            call = self._evaluate(inquiry, offered, placing)
             return self._answer_without_holding(call), call
         if state.bind_unsettled:
             raise Unavailable("an earlier bind of the pod is not settled yet")
-        state.assumption, state.passed = None, False
-        self._context.ledger.release(pod.uid)
-        try:
-            call = self._evaluate(inquiry, offered, rows, placing)
+        state.assumption, state.passed, state.told = None, False, ""
+        with self._pods.deciding(state):
+            if self._gate.reason(state):
+                return self._hold_back(state, inquiry, offered, placing), None
+            call = self._evaluate(inquiry, offered, placing)
+            if state.seat is not None:
+                return self._take_seat(state, state.seat, call, inquiry), None
             return self._decide(state, call), call
-        finally:
-            self._pods.settle(state)
 
-    def _evaluate(self, inquiry: Inquiry, offered: Sequence[str], rows: Rows, placing: bool) -> _Call:
+    def _take_seat(self, state: Pending, seat: Seat, call: _Call, inquiry: Inquiry) -> FilterResult:
+        fits = bool(call.verdicts.fits(self._nodes.rows([seat.node]))[0])
+        node = self._gate.claim(state, call.pod, call.offered, fits=fits)
+        if node is not None:
+            self._assumptions.make(state, call.pod, node)
+            self._steering.drop_target(state)
+            return FilterResult([node])
+        if state.seat is not None:
+            return refusals.steered(call.offered)
+        return self._hold_back(state, inquiry, call.offered, call.placing)
+
+    def _hold_back(
+        self, state: Pending, inquiry: Inquiry, offered: Sequence[str], placing: bool
+    ) -> FilterResult:
+        """The user's rules are not asked about a pod that has to wait anyway."""
+        context = self._context
+        context.totals.refusals += 1
+        state.told = self._gate.reason(state)
+        self._pods.search_of(state).refused = True
+        self._steering.vacate(state)
+        context.ledger.view_as(state.pod.spec.priority)
+        verdicts = context.classes.peek(context.book.key_of(state.pod), bypass=inquiry.bypass)
+        windowed = is_window(len(offered), len(self._nodes))
+        return Refusal(self._nodes, verdicts, placing=placing).held_back(
+            offered, state.told, windowed=windowed, name_all=windowed and self._is_looping(state)
+        )
+
+    def _is_looping(self, state: Pending) -> bool:
+        """Counts a refusal."""
+        search, version = self._pods.search_of(state), self._context.ledger.version
+        if search.repeats < _LOOPING:
+            search.repeats = search.repeats + 1 if search.refused_at_version == version else 1
+        search.refused_at_version = version
+        return search.repeats >= _LOOPING
+
+    def _evaluate(self, inquiry: Inquiry, offered: Sequence[str], placing: bool) -> _Call:
         """Reads every verdict that the decision will need, so that it does not have to stop halfway."""
-        context, pod = self._context, inquiry.pod
+        context, pod, rows = self._context, inquiry.pod, self._nodes.rows(offered)
         context.ledger.view_as(pod.spec.priority)
         key = context.book.key_of(pod)
         verdicts = inquiry.verdicts(key)
-        windowed = SMALLEST_WINDOW <= len(offered) < len(self._nodes)
+        windowed = is_window(len(offered), len(self._nodes))
         fitting = rows[verdicts.fits(rows)]
         looks_further = placing and windowed and context.settings.config.scoring.steer_margin is not None
         if key.rules and (looks_further or not len(fitting)):
@@ -215,11 +257,7 @@ class Placement:
         self._context.totals.refusals += 1
         refusal = Refusal(self._nodes, call.verdicts, placing=call.placing, note=note)
         if call.windowed:
-            search, version = self._pods.search_of(state), self._context.ledger.version
-            if search.repeats < _LOOPING:
-                search.repeats = search.repeats + 1 if search.refused_at_version == version else 1
-            search.refused_at_version = version
-            result = refusal.for_any_window(call.offered, name_all=search.repeats >= _LOOPING)
+            result = refusal.for_any_window(call.offered, name_all=self._is_looping(state))
         else:
             result = refusal.node_by_node(call.offered, call.rows)
         if state.nominated in result.unresolvable and self._steering.awaits_victims(state):

@@ -1,6 +1,7 @@
 """Follows every pod from pending to bound to gone, and keeps the ledger in step."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from extender.cache.identity import ClassKey
 from extender.cache.rule_book import RuleBook
@@ -8,6 +9,8 @@ from extender.cluster.cluster import Cluster
 from extender.cluster.ledger import Hold
 from extender.model.meta import is_older
 from extender.model.pod import Pod
+from extender.scheduling.admission.policy import CheckPolicy
+from extender.scheduling.admission.roster import Roster
 from extender.scheduling.pending import Pending, Search
 
 # A call can arrive after the watch has reported its pod as deleted.
@@ -17,8 +20,11 @@ _MAX_UNWATCHED = 20_000
 
 
 class Pods:
-    def __init__(self, cluster: Cluster, book: RuleBook, scheduler_names: Iterable[str]) -> None:
+    def __init__(
+        self, cluster: Cluster, book: RuleBook, scheduler_names: Iterable[str], checks: CheckPolicy
+    ) -> None:
         self.scheduler_names = set(scheduler_names)
+        self.roster = Roster(checks, self.scheduler_names)
         self.leading = True
         self.pending: dict[str, Pending] = {}
         self.assumed: dict[str, Pending] = {}
@@ -53,6 +59,7 @@ class Pods:
             state = self.pending[uid] = Pending(pod)
         elif not is_older(pod.metadata.resource_version, state.pod.metadata.resource_version):
             state.pod = pod
+        self.roster.note_pending(state)
         self.settle(state)
         return state
 
@@ -68,6 +75,7 @@ class Pods:
                 newer = is_older(known, pod.metadata.resource_version)
             if newer and not pod.spec.node_name:
                 state.pod = pod
+                self.roster.note_pending(state)
             return state
         if pod.spec.node_name or uid in self._tombstones or self._ledger.hold_of(uid) is Hold.BOUND:
             return None
@@ -75,24 +83,35 @@ class Pods:
             self._drop_oldest_unwatched()
         self._unwatched[uid] = None
         state = self.pending[uid] = Pending(pod)
+        self.roster.note_pending(state)
         return state
+
+    def adopt_scheduler(self, name: str) -> None:
+        if name not in self.scheduler_names:
+            self.scheduler_names.add(name)
+            self.review()
+
+    def review(self) -> None:
+        """After a change in which pods are ours, or in the checks that they need."""
+        for state in self.pending.values():
+            self.roster.note_pending(state)
 
     def bound(self, pod: Pod, node: str) -> None:
         self._ledger.hold(pod, node, Hold.BOUND)
-        self._drop(pod.uid)
+        self.roster.note_bound(pod, self._drop(pod.uid))
 
     def forget(self, uid: str) -> None:
         self._ledger.release(uid)
-        self._drop(uid)
+        self.roster.remove(uid, self._drop(uid))
         self._tombstones[uid] = None
         if len(self._tombstones) > 2 * _MAX_TOMBSTONES:
             self._tombstones = dict.fromkeys(list(self._tombstones)[_MAX_TOMBSTONES:])
 
     def retain(self, uids: set[str]) -> None:
-        # A pod that only a call has named may be newer than the list.
+        # No call is taken during a list, so none has named a pod that is newer than it.
         missing = self._ledger.uids()
         missing.update(self.pending)
-        missing.difference_update(uids, self._unwatched)
+        missing.difference_update(uids)
         for uid in missing:
             self.forget(uid)
 
@@ -104,12 +123,24 @@ class Pods:
             self._ledger.hold(pod, state.assumption.node, Hold.ASSUMED)
             return
         self.assumed.pop(uid, None)
-        if state.target is not None:
+        if state.seat is not None:
+            self._ledger.hold(pod, state.seat.node, Hold.COMMITTED if state.seat.firm else Hold.PLANNED)
+        elif state.target is not None:
             self._ledger.hold(pod, state.target.node, Hold.RESERVED)
         elif state.nominated not in ("", state.our_nomination) and self.is_ours(pod):
             self._ledger.hold(pod, state.nominated, Hold.RESERVED)
         else:
             self._ledger.release(uid)
+
+    @contextmanager
+    def deciding(self, state: Pending) -> Iterator[None]:
+        """Lifts the pod's own hold while it is judged, and then holds what its state says."""
+        self._ledger.release(state.pod.uid)
+        self._ledger.view_as(state.pod.spec.priority)
+        try:
+            yield
+        finally:
+            self.settle(state)
 
     def search_of(self, state: Pending) -> Search:
         if state.search is None:
@@ -125,12 +156,13 @@ class Pods:
             known = state.known_class = (state.pod, version, key, key.id)
         return known[2], known[3]
 
-    def _drop(self, uid: str) -> None:
+    def _drop(self, uid: str) -> Pending | None:
         if (state := self.pending.pop(uid, None)) is not None:
             state.write = state.target = None
             self.assumed.pop(uid, None)
             self.waiting.pop(uid, None)
             self._unwatched.pop(uid, None)
+        return state
 
     def _drop_oldest_unwatched(self) -> None:
         uid = next(iter(self._unwatched))
@@ -138,4 +170,4 @@ class Pods:
         # An assumption is released only when a read has shown the pod to be unbound.
         if uid not in self.assumed:
             self._ledger.release(uid)
-            self._drop(uid)
+            self.roster.remove(uid, self._drop(uid))

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from extender.cluster.arrays import Mask
-from extender.cluster.ledger import Hold, Ledger
+from extender.cluster.ledger import Ledger
 from extender.model.budget import DisruptionBudget
 from extender.model.pod import Pod
+from extender.scheduling.admission.gate import Gate
 from extender.scheduling.answers import Victims
 from extender.scheduling.context import Context
 from extender.scheduling.eviction import read_budgets
@@ -20,10 +21,11 @@ Candidates = dict[str, Victims]
 
 
 class Preemption:
-    def __init__(self, context: Context, steering: Steering) -> None:
+    def __init__(self, context: Context, steering: Steering, gate: Gate) -> None:
         self._context = context
         self._pods = context.pods
         self._steering = steering
+        self._gate = gate
 
     async def answer(self, pod: Pod, candidates: Candidates) -> Candidates:
         context = self._context
@@ -43,9 +45,12 @@ class Preemption:
         if state is None or state.bind_unsettled:
             return {}
         state.assumption, state.passed = None, False
-        context.ledger.release(pod.uid)
-        context.ledger.view_as(pod.spec.priority)
-        try:
+        self._gate.refresh(state)
+        with self._pods.deciding(state):
+            if state.seat is not None or self._gate.reason(state):
+                context.totals.preemption_vetoes += 1
+                self._gate.note_unplaced(state, pod)
+                return {}
             key = context.book.key_of(pod)
             verdicts = inquiry.verdicts(key)
             if self._needs_no_victims(state, pod, verdicts.fits()):
@@ -61,12 +66,10 @@ class Preemption:
                 # Whatever is nominated next is the scheduler's.
                 self._steering.drop_target(state)
                 state.our_nomination, search.preempted_at = "", context.clock()
-            elif candidates and context.ledger.counts[Hold.RESERVED]:
+            elif candidates and context.ledger.reserved:
                 # The end of a reservation is no event to the scheduler.
                 self._steering.back_off(state, exhausted=True)
             return kept
-        finally:
-            self._pods.settle(state)
 
     def _needs_no_victims(self, state: Pending, pod: Pod, feasible: Mask) -> bool:
         context, steering = self._context, self._steering

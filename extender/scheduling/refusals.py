@@ -55,6 +55,19 @@ class Refusal:
                 result.unresolvable.setdefault(name, summary)
         return result
 
+    def held_back(
+        self, offered: Sequence[str], reason: str, *, windowed: bool, name_all: bool
+    ) -> FilterResult:
+        """For a pod that waits for its gang or a check. No node is resolvable, since it may not evict."""
+        everywhere = np.flatnonzero(self._nodes.alive)
+        named = self._nodes.names_of(everywhere) if name_all else ()
+        result = FilterResult([], {}, dict.fromkeys((*named, *offered), reason))
+        if windowed and not name_all:
+            for failure in filter(self._scheduler_agrees, self._verdicts.failures(everywhere)):
+                for name in self._nodes.names_of(failure.rows):
+                    result.unresolvable.setdefault(name, ", ".join(failure.reasons))
+        return result
+
     def _scheduler_agrees(self, failure: Failure) -> bool:
         return failure.predicate is not None and not (self._placing and failure.predicate.replaces_plugin)
 

@@ -100,6 +100,26 @@ class Steering:
             state.target = state.write = None
             state.clear_at = self._context.clock() + CLEAR_DELAY_SECONDS
 
+    def vacate(self, state: Pending) -> bool:
+        """For a pod that waits for its gang or a check, and so may hold nothing. Returns whether it did."""
+        foreign = state.nominated not in ("", state.our_nomination) and self._pods.is_ours(state.pod)
+        if state.assumption is not None or not (foreign or state.target):
+            return False
+        self.drop_target(state)
+        if foreign:
+            self._pods.search_of(state)
+            state.our_nomination = state.nominated
+        self._pods.settle(state)
+        return True
+
+    def has_stalled(self, state: Pending) -> bool:
+        """Whether a steered pod should have been back by now."""
+        now, target = self._context.clock(), state.target
+        if target is None or target.victims or state.writing:
+            return False
+        idle = now - max(target.since, self._context.last_call_at)
+        return idle > IDLE_TIMEOUT_SECONDS or now - target.since > BUSY_TIMEOUT_SECONDS
+
     def back_off(self, state: Pending, *, exhausted: bool) -> None:
         """Wake the pod later, so that the scheduler looks at other nodes."""
         search = self._pods.search_of(state)
@@ -107,9 +127,9 @@ class Steering:
             return
         if exhausted:
             last = max(search.exhausted_backoff, search.backoff)
-            delay = search.exhausted_backoff = _doubled(last, _MAX_EXHAUSTED_BACKOFF_SECONDS)
+            delay = search.exhausted_backoff = doubled(last, _MAX_EXHAUSTED_BACKOFF_SECONDS)
         else:
-            delay = search.backoff = _doubled(search.backoff, _MAX_BACKOFF_SECONDS)
+            delay = search.backoff = doubled(search.backoff, _MAX_BACKOFF_SECONDS)
         search.retry_at, search.exhausted = self._context.clock() + delay, exhausted
 
     def just_preempted(self, search: Search) -> bool:
@@ -143,7 +163,7 @@ class Steering:
 
     def run_timers(self, state: Pending) -> None:
         now, search, target = self._context.clock(), state.search, state.target
-        if state.assumption is not None or state.writing or search is None:
+        if state.assumption or state.seat or state.writing or search is None:
             return
         if target is None:
             if search.retry_at is not None and now >= search.retry_at and not self.awaits_victims(state):
@@ -155,10 +175,8 @@ class Steering:
             self.drop_target(state)
             self.back_off(state, exhausted=False)
             self._pods.settle(state)
-        elif not target.victims:
-            idle = now - max(target.since, self._context.last_call_at)
-            if idle > IDLE_TIMEOUT_SECONDS or now - target.since > BUSY_TIMEOUT_SECONDS:
-                self._give_up(state)
+        elif self.has_stalled(state):
+            self._give_up(state)
 
     def _give_up(self, state: Pending) -> None:
         """The pod no longer reaches us, so one of the scheduler's own filters holds it and will wake it."""
@@ -188,5 +206,5 @@ class Steering:
             state.our_nomination = ""
 
 
-def _doubled(seconds: float, longest: float) -> float:
+def doubled(seconds: float, longest: float) -> float:
     return min(longest, 2 * seconds or _FIRST_BACKOFF_SECONDS)

@@ -7,6 +7,7 @@ from extender.cache.rule_result import RuleResult
 from extender.cache.rule_verdicts import Unanswered
 from extender.cluster.arrays import Mask, Rows
 from extender.rules.base import RuleError
+from extender.scheduling.admission.gate import Gate
 from extender.scheduling.context import Context
 from extender.scheduling.inquiry import Inquiry
 from extender.scheduling.pending import Pending, Search
@@ -22,13 +23,14 @@ _FeasibleByClass = dict[tuple[str, int, bool], Mask | None]
 
 
 class Waker:
-    def __init__(self, context: Context, steering: Steering) -> None:
+    def __init__(self, context: Context, steering: Steering, gate: Gate) -> None:
         self._context = context
         self._pods = context.pods
         self._steering = steering
+        self._gate = gate
         self._adopt_at: float | None = None
         self._scheduler_names = len(self._pods.scheduler_names)
-        self._seen: tuple[int, int, int] | None = None
+        self._seen: tuple[int, ...] | None = None
         self._asking: set[RuleResult] = set()
 
     def adopt_soon(self) -> None:
@@ -56,11 +58,11 @@ class Waker:
             return not finished
         return False
 
-    def _progress(self) -> tuple[int, int, int]:
+    def _progress(self) -> tuple[int, ...]:
         context = self._context
         # A rule's answers also end with time.
         second = int(context.clock()) if context.book.rules else 0
-        return context.cluster.version, context.totals.refusals, second
+        return context.cluster.version, context.totals.refusals, self._pods.roster.version, second
 
     def _adopt(self) -> None:
         """We may have refused any unschedulable pod before we started, or while another replica led."""
@@ -69,7 +71,9 @@ class Waker:
                 continue
             if state.pod.is_unschedulable:
                 self._pods.search_of(state).refused = True
-                if state.nominated and not self._steering.awaits_victims(state):
+                if self._gate.reason(state):
+                    self._gate.adopt(state)
+                elif state.nominated and not self._steering.awaits_victims(state):
                     self._steering.steer(state, state.nominated)
             self._pods.settle(state)
         self.look_again()
@@ -79,7 +83,7 @@ class Waker:
         parked = [
             (state, state.search)
             for state in self._pods.waiting.values()
-            if state.search is not None and _is_parked(state, state.search)
+            if state.search is not None and _is_parked(state, state.search) and not self._gate.reason(state)
         ]
         parked.sort(
             key=lambda each: (-each[0].pod.spec.priority, each[0].pod.metadata.creation_timestamp or "")
@@ -152,6 +156,6 @@ class Waker:
 
 
 def _is_parked(state: Pending, search: Search) -> bool:
-    if not search.refused or state.assumption is not None or state.pod.metadata.deletion_timestamp:
+    if not search.refused or state.assumption or state.seat or state.pod.metadata.deletion_timestamp:
         return False
     return search.strikes < MAX_STRIKES if state.target is None else bool(state.target.victims)

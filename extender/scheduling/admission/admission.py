@@ -1,0 +1,140 @@
+"""The timers of gangs and checks, and what operators ask about them."""
+
+import asyncio
+import time
+from collections import deque
+
+from extender.model.gangs import gang_of
+from extender.model.pod import Pod
+from extender.scheduling.admission.checks import Checks
+from extender.scheduling.admission.gang import Gang, Standing
+from extender.scheduling.admission.gate import Gate, of_gang
+from extender.scheduling.admission.look_back import LookBack
+from extender.scheduling.admission.policy import described
+from extender.scheduling.admission.quorum import RUNNING, missing_group, quorum_of
+from extender.scheduling.admission.reports import GangSummary
+from extender.scheduling.admission.seating import Seating, turn
+from extender.scheduling.context import Context
+from extender.scheduling.pending import Pending
+from extender.scheduling.steering import Steering
+from extender.scheduling.writer import Writer
+
+# No new plan is begun after this long, so that the verbs are served in between.
+_ROUND_SECONDS = 0.02
+# A reason changes with each member that arrives, and each rewording costs an attempt for every member.
+_REWORD_SECONDS = 1.0
+
+
+class Admission:
+    def __init__(
+        self, context: Context, steering: Steering, writer: Writer, seating: Seating, gate: Gate
+    ) -> None:
+        self.checks = Checks(context)
+        self._context = context
+        self._pods = context.pods
+        self._roster = context.pods.roster
+        self._steering = steering
+        self._writer = writer
+        self._seating = seating
+        self._gate = gate
+        self._look_back = LookBack(context)
+        self._turns = deque[Gang]()
+        self._outdated: dict[Pending, tuple[str, float]] = {}
+
+    def note_new_leader(self) -> None:
+        for gang in self._roster.unfinished:
+            self._seating.stand_down(gang)
+
+    def run_round(self) -> bool:
+        """Returns whether it stopped with work left."""
+        if not self._context.synced or not self._pods.leading:
+            return False
+        for gang in self._roster.unfinished:
+            self._seating.run_timers(gang)
+        if not self._turns:
+            self._turns.extend(sorted(filter(self._is_due, self._roster.unfinished), key=turn))
+        deadline = time.perf_counter() + _ROUND_SECONDS
+        while self._turns and time.perf_counter() < deadline:
+            gang = self._turns.popleft()
+            if gang in self._roster.unfinished and self._is_due(gang):
+                self._seating.advance(gang)
+        for state in self._roster.unchecked:
+            self._steering.vacate(state)
+        self._look_back.run_round()
+        self.checks.run_round()
+        self._reword()
+        return bool(self._turns)
+
+    async def list_gangs(self) -> list[GangSummary]:
+        self._context.require_sync()
+        summaries = []
+        for key in sorted(self._roster.gangs, key=lambda key: (key.namespace, key.name)):
+            if (gang := self._roster.gangs.get(key)) is not None:
+                summaries.append(self._summary(gang))
+                await asyncio.sleep(0)
+        return summaries
+
+    def _summary(self, gang: Gang) -> GangSummary:
+        return GangSummary(
+            gang.key.namespace,
+            gang.key.name,
+            gang.key.convention.name,
+            gang.queue_name,
+            *self.standing_of(gang),
+            minimum=gang.minimum or 0,
+            bound=len(gang.bound),
+            succeeded=len(gang.succeeded),
+            pending_pods=sorted(state.pod.metadata.name for state in gang.pending),
+        )
+
+    def standing_of(self, gang: Gang) -> Standing:
+        """Without reserving anything."""
+        if gang.running and not gang.pending:
+            return RUNNING
+        if gang.changed or not gang.pending:
+            quorum = quorum_of(gang)
+            if isinstance(quorum, Standing):
+                return quorum
+            if not gang.seated:
+                return self._seating.rehearse(gang, quorum)
+        return gang.standing
+
+    def why_waiting(self, pod: Pod) -> list[str]:
+        checks = self._roster.policy.open_checks(pod, self._roster.queue_of(pod))
+        reasons = [described((check,)) for check in checks]
+        key = gang_of(pod)
+        if key is None:
+            return reasons
+        gang, state = self._roster.gangs.get(key), self._pods.pending.get(pod.uid)
+        if gang is None:
+            needs_group = not key.convention.sizes and self._roster.group_of(key) is None
+            reason = (
+                missing_group(key) if needs_group else "it is placed only together with its other members"
+            )
+        elif state in gang.pending and gang.pending[state].problem:
+            reason = gang.pending[state].problem
+        else:
+            reason = self.standing_of(gang).reason
+        return reasons if reason in ("", described(checks)) else [*reasons, of_gang(key, reason)]
+
+    def _is_due(self, gang: Gang) -> bool:
+        # With a snapshot no scheduler will come for the room, so only a call takes it.
+        unasked = not self._context.settings.live and not gang.seated
+        return not unasked and self._seating.is_due(gang)
+
+    def _reword(self) -> None:
+        """Has the scheduler try again the pods whose message no longer says what they wait for."""
+        now, outdated = self._context.clock(), {}
+        for state in self._pods.waiting.values():
+            if not state.told or state.target or state.assumption:
+                continue
+            reason = self._gate.reason(state)
+            if reason == state.told:
+                continue
+            before, since = self._outdated.get(state, (None, now))
+            if before != reason or now - since < _REWORD_SECONDS:
+                outdated[state] = reason, since if before == reason else now
+            else:
+                state.told = reason
+                self._writer.wake(state)
+        self._outdated = outdated

@@ -1,0 +1,74 @@
+"""Whether a gang may be planned, and if not, what it is waiting for."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from extender.model.gangs import GangKey
+from extender.scheduling.admission.gang import Gang, GangState, Standing
+from extender.scheduling.admission.policy import described
+from extender.scheduling.pending import Pending
+
+RUNNING = Standing(GangState.RUNNING)
+
+
+class Quorum(NamedTuple):
+    """What a plan must find room for."""
+
+    candidates: list[Pending]
+    wanted: int
+    by_role: Counter[str]
+    """So many of them must be of each role."""
+
+
+def quorum_of(gang: Gang) -> Quorum | Standing:
+    members = {state: each for state, each in gang.pending.items() if not each.problem}
+    sizes = {member.size for member in members.values() if member.size is not None}
+    if len(sizes) > 1 and not gang.running:
+        listed = ", ".join(map(str, sorted(sizes)[:5]))
+        return Standing(GangState.INVALID, f"its members disagree about its size: {listed}")
+    if len(sizes) == 1:
+        gang.size = sizes.pop()
+    minimum = gang.minimum
+    if minimum is None:
+        if not members:
+            return Standing(GangState.INVALID, next((each.problem for each in gang.pending.values()), ""))
+        return _without_size(gang)
+    present = [state for state, member in members.items() if member.schedulable]
+    placed = [*gang.bound.values(), *gang.succeeded.values()]
+    # Too few to complete it, so the others have been and gone.
+    gang.running |= len(placed) >= minimum or (gang.inherited and len(placed) + len(members) < minimum)
+    gang.inherited = False
+    if gang.running or minimum <= 1:
+        return RUNNING
+    if len(placed) + len(present) < minimum:
+        return Standing(GangState.INCOMPLETE, f"{len(placed) + len(present)} of {minimum} members exist")
+    role_minimums = Counter(gang.group.role_minimums if gang.group else {})
+    existing = Counter([*placed, *(members[state].role for state in present)]) if role_minimums else Counter()
+    for role in sorted(role_minimums - existing):
+        return Standing(
+            GangState.INCOMPLETE, f"{existing[role]} of {role_minimums[role]} {plural(role)} exist"
+        )
+    if checks := {check for state in present for check in members[state].open_checks}:
+        return Standing(GangState.CHECKS, described(tuple(sorted(checks))))
+    placed += [members[state].role for state in present if state.assumption is not None]
+    candidates = [state for state in present if state.assumption is None]
+    return Quorum(candidates, max(0, minimum - len(placed)), role_minimums - Counter(placed))
+
+
+def plural(role: str) -> str:
+    role = role[:63]
+    return "members" if not role else f"{role}s" if role.endswith(("er", "or")) else f"{role} pods"
+
+
+def missing_group(key: GangKey) -> str:
+    kind = key.convention.sources[0].partition(".")[0]
+    sizes = key.convention.sizes
+    return f"its {kind} does not exist" + (f", and {sizes[0]} is missing" if sizes else "")
+
+
+def _without_size(gang: Gang) -> Standing:
+    group = gang.group
+    if group is None:
+        return Standing(GangState.MISSING_GROUP, missing_group(gang.key))
+    problem = group.problem or f"it has no pod group {gang.key.part!r}"
+    return Standing(GangState.INVALID, f"its {group.source} is invalid: {problem}")

@@ -1,0 +1,176 @@
+"""Keeps each gang's list of members, and each pending pod's open checks, in step with the pods."""
+
+from collections.abc import Collection
+from itertools import count
+
+from extender.model.gangs import GangKey, gang_of, role_of, stated_queue, stated_size
+from extender.model.pod import Pod
+from extender.model.pod_group import PodGroup
+from extender.scheduling.admission.gang import Gang, Member
+from extender.scheduling.admission.policy import CheckPolicy, OpenChecks
+from extender.scheduling.pending import Pending
+
+_MAX_SIZE_DIGITS = 9
+
+_GroupName = tuple[str, str]
+
+
+class Roster:
+    def __init__(self, policy: CheckPolicy, scheduler_names: Collection[str]) -> None:
+        self.policy = policy
+        self.gangs: dict[GangKey, Gang] = {}
+        self.unfinished: dict[Gang, None] = {}
+        """Those with a pending member."""
+        self.unchecked: dict[Pending, OpenChecks] = {}
+        self.version = 0
+        """Moves when a pod may no longer have to wait."""
+        self._scheduler_names = scheduler_names
+        self._gang_of: dict[str, Gang] = {}
+        self._groups: dict[_GroupName, dict[str, PodGroup]] = {}
+        self._named: dict[_GroupName, set[Gang]] = {}
+        self._arrivals = count()
+
+    def gang_of(self, uid: str) -> Gang | None:
+        return self._gang_of.get(uid)
+
+    def group_of(self, key: GangKey) -> PodGroup | None:
+        by_source = self._groups.get((key.namespace, key.group), {})
+        return next((by_source[source] for source in key.convention.sources if source in by_source), None)
+
+    def queue_of(self, pod: Pod) -> str:
+        key = gang_of(pod)
+        group = self.group_of(key) if key else None
+        return (group.queue if group else "") or stated_queue(pod)
+
+    def note_pending(self, state: Pending) -> None:
+        pod = state.pod
+        ours = pod.spec.scheduler_name in self._scheduler_names
+        checks = self.policy.open_checks(pod, self.queue_of(pod)) if ours and self.policy.checks else ()
+        if checks:
+            self.unchecked[state] = checks
+        elif self.unchecked.pop(state, None):
+            self.version += 1
+        gang = self._join(pod, state)
+        if gang is not None:
+            size, problem = _size(pod, gang.key)
+            schedulable = ours and not pod.spec.scheduling_gates
+            labels, role, queue = pod.metadata.labels, role_of(pod), stated_queue(pod)
+            member = Member(pod.spec, labels, role, queue, size, problem, checks, schedulable)
+            if gang.pending.get(state) != member:
+                gang.pending[state], gang.queue, gang.changed = member, queue or gang.queue, True
+                self.unfinished[gang] = None
+
+    def note_bound(self, pod: Pod, state: Pending | None) -> None:
+        if state is not None:
+            self.unchecked.pop(state, None)
+        gang = self._join(pod, state)
+        if gang is None or pod.uid in gang.bound:
+            return
+        gang.bound[pod.uid] = role_of(pod)
+        gang.changed |= state is None or state.seat is None
+        if state is not None:
+            self._drop_pending(gang, state)
+        if gang.size is None:
+            gang.size = _size(pod, gang.key)[0]
+        gang.queue = gang.queue or stated_queue(pod)
+        self.note_progress(gang)
+
+    def note_progress(self, gang: Gang) -> None:
+        minimum = gang.minimum
+        if not gang.running and minimum is not None and len(gang.bound) + len(gang.succeeded) >= minimum:
+            gang.running = gang.changed = True
+
+    def remove(self, uid: str, state: Pending | None) -> None:
+        if state is not None:
+            self.unchecked.pop(state, None)
+        self._leave(uid, state)
+
+    def inherit(self) -> None:
+        for gang in self.gangs.values():
+            self.note_progress(gang)
+            gang.inherited = bool(gang.bound) and not gang.running and not gang.seated
+
+    def put_group(self, group: PodGroup) -> None:
+        name = (group.metadata.namespace, group.metadata.name)
+        self._groups.setdefault(name, {})[group.source] = group
+        self._regroup(name)
+
+    def remove_group(self, group: PodGroup) -> None:
+        name = (group.metadata.namespace, group.metadata.name)
+        if self._groups.get(name, {}).pop(group.source, None) is not None:
+            if not self._groups[name]:
+                del self._groups[name]
+            self._regroup(name)
+
+    def retain_groups(self, source: str, uids: set[str]) -> None:
+        for group in [each[source] for each in self._groups.values() if source in each]:
+            if group.metadata.uid not in uids:
+                self.remove_group(group)
+
+    def _regroup(self, name: _GroupName) -> None:
+        for gang in self._named.get(name, ()):
+            before, gang.group = gang.group, self.group_of(gang.key)
+            if _terms(before) != _terms(gang.group):
+                gang.changed = True
+                self.note_progress(gang)
+                for state in list(gang.pending):
+                    self.note_pending(state)
+
+    def _join(self, pod: Pod, state: Pending | None) -> Gang | None:
+        # A pod that is leaving must not count towards the next gang of the same name.
+        key = None if pod.metadata.deletion_timestamp else gang_of(pod)
+        gang = self._gang_of.get(pod.uid)
+        if gang is not None and gang.key != key:
+            self._leave(pod.uid, state)
+        if key is None:
+            return None
+        created = pod.metadata.creation_timestamp or ""
+        gang = self.gangs.get(key)
+        if gang is None:
+            gang = self.gangs[key] = Gang(key, next(self._arrivals), created, self.group_of(key))
+            self._named.setdefault((key.namespace, key.group), set()).add(gang)
+        gang.created = min(gang.created, created)
+        self._gang_of[pod.uid] = gang
+        return gang
+
+    def _leave(self, uid: str, state: Pending | None) -> None:
+        gang = self._gang_of.pop(uid, None)
+        if gang is None:
+            return
+        gang.changed = True
+        self.version += 1
+        if state is not None:
+            self._drop_pending(gang, state)
+        if gang.bound.pop(uid, None) is not None:
+            gang.has_looked_back = False
+            if not gang.bound:
+                gang.running = gang.inherited = False
+        if not gang.bound and not gang.pending:
+            name = (gang.key.namespace, gang.key.group)
+            del self.gangs[gang.key]
+            self._named[name].remove(gang)
+            if not self._named[name]:
+                del self._named[name]
+
+    def _drop_pending(self, gang: Gang, state: Pending) -> None:
+        gang.pending.pop(state, None)
+        state.seat = None
+        if not gang.pending:
+            self.unfinished.pop(gang, None)
+            gang.seated, gang.committed = [], False
+
+
+def _size(pod: Pod, key: GangKey) -> tuple[int | None, str]:
+    """As the pod states it, or what is wrong with that."""
+    stated = stated_size(pod, key.convention)
+    if stated is None:
+        return None, "" if key.convention.sources else f"{key.convention.sizes[0]} is missing"
+    name, text = stated
+    if text.isascii() and text.isdecimal() and len(text) <= _MAX_SIZE_DIGITS and int(text):
+        return int(text), ""
+    return None, f"{name} is {text[:32]!r}, not a whole number from 1 up"
+
+
+def _terms(group: PodGroup | None) -> object:
+    """Without what its controller keeps updating."""
+    return group and (group.minimums, group.role_minimums, group.queue, group.problem)
