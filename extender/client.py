@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import fields
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import grpc
+import msgspec
 from google.protobuf import json_format
 
+from extender.insight.answers import Capacity, ClassDiff, ClassList, Explanation, PendingReport
 from extender.model.errors import BadInput
 from extender.scheduling.answers import Classification, ClassSummary, Invalidation, Stats
 from extender.server.address import Address
@@ -20,17 +21,24 @@ from extender.server.v1.eqclass_pb2_grpc import EqclassStub
 
 __all__ = [
     "BadRequest",
+    "Capacity",
+    "ClassDiff",
     "ClassSummary",
     "Classification",
     "Client",
     "ClientError",
+    "Explanation",
     "Invalidation",
+    "PendingReport",
     "ReplicasFailed",
     "Stats",
     "TimedOut",
     "Unauthenticated",
     "Unavailable",
 ]
+
+T = TypeVar("T")
+Manifest = Mapping[str, Any]
 
 
 class ClientError(Exception):
@@ -108,36 +116,57 @@ class Client:
     def close(self) -> None:
         self._channels.close()
 
-    def classify(self, pod: Mapping[str, Any], *, timeout: float | None = None) -> Classification:
+    def classify(self, pod: Manifest, *, timeout: float | None = None) -> Classification:
         """The class of a pod, given as its manifest. The pod need not exist."""
-        if not isinstance(pod, Mapping):
-            raise TypeError(f"pod must be a dict, not {type(pod).__name__}")
-        try:
-            request = json_format.ParseDict({"pod": dict(pod)}, pb.ClassifyRequest())
-        except json_format.ParseError as error:
-            raise BadRequest(f"the pod is not plain JSON: {error}") from None
-        answer: pb.ClassifyResponse = self._call("Classify", request, timeout)
-        return Classification(answer.class_id, answer.opted_out)
+        return self._ask("Classify", {"pod": _manifest(pod)}, Classification, timeout)
 
     def list_classes(self, *, timeout: float | None = None) -> list[ClassSummary]:
         """The classes that have a cached result or a pending pod, the busiest first."""
-        answer: pb.ListClassesResponse = self._call("ListClasses", pb.ListClassesRequest(), timeout)
-        return [
-            ClassSummary(
-                class_id=each.class_id,
-                cached=each.cached,
-                hits=int(each.hits),
-                feasible_nodes=each.feasible_nodes if each.HasField("feasible_nodes") else None,
-                pending_pods=list(each.pending_pods),
-                owners=list(each.owners),
-            )
-            for each in answer.classes
-        ]
+        return self._ask("ListClasses", {}, ClassList, timeout).classes
+
+    def diff_classes(
+        self, a: Manifest | str, b: Manifest | str, *, timeout: float | None = None
+    ) -> ClassDiff:
+        """Each is a pod's manifest, the namespace/name of a pending pod, or a class id."""
+        return self._ask("DiffClasses", {"a": _subject(a), "b": _subject(b)}, ClassDiff, timeout)
+
+    def explain(
+        self, pod: Manifest | str, *, per_node: bool = False, timeout: float | None = None
+    ) -> Explanation:
+        """Where a pod fits, and why not elsewhere. Give its manifest, or its namespace/name."""
+        subject = {"name": pod} if isinstance(pod, str) else {"pod": _manifest(pod)}
+        return self._ask("Explain", {**subject, "per_node": per_node}, Explanation, timeout)
+
+    def explain_pending(
+        self, namespace: str = "", *, limit: int = 100, timeout: float | None = None
+    ) -> PendingReport:
+        """The pending pods of a namespace, or of all, explained once per class."""
+        return self._ask("ExplainPending", {"namespace": namespace, "limit": limit}, PendingReport, timeout)
+
+    def capacity(
+        self,
+        shapes: Manifest | Iterable[tuple[Manifest, int | None]],
+        *,
+        remove_nodes: Iterable[str] = (),
+        remove_node_selector: str = "",
+        add_nodes: Mapping[str, int] | None = None,
+        timeout: float | None = None,
+    ) -> Capacity:
+        """How many replicas of a pod fit, or of several pods, each with the number wanted.
+
+        `add_nodes` maps a node's name to the number of empty copies of it to imagine.
+        """
+        pairs = [(shapes, None)] if isinstance(shapes, Mapping) else shapes
+        request = {
+            "shapes": [{"pod": _manifest(pod), "replicas": replicas} for pod, replicas in pairs],
+            "remove_nodes": _names("remove_nodes", remove_nodes or None),
+            "remove_node_selector": remove_node_selector,
+            "add_nodes": [{"like": name, "count": count} for name, count in (add_nodes or {}).items()],
+        }
+        return self._ask("Capacity", request, Capacity, timeout)
 
     def stats(self, *, timeout: float | None = None) -> Stats:
-        answer: pb.StatsResponse = self._call("Stats", pb.StatsRequest(), timeout)
-        names = (field.name for field in fields(Stats) if field.name != "synced")
-        return Stats(synced=answer.synced, **{name: int(getattr(answer, name)) for name in names})
+        return self._ask("Stats", {}, Stats, timeout)
 
     def invalidate(
         self,
@@ -163,6 +192,19 @@ class Client:
         answers: list[pb.InvalidateResponse] = self._call_all("Invalidate", request, timeout)
         answer = max(answers, key=lambda each: each.invalidated)
         return Invalidation(answer.invalidated, int(answer.generation))
+
+    def _ask(self, method: str, fields: dict[str, Any], kind: type[T], timeout: float | None) -> T:
+        try:
+            request = json_format.ParseDict(fields, getattr(pb, f"{method}Request")())
+        except json_format.ParseError as error:
+            raise BadRequest(f"the request is not plain JSON of the right types: {error}") from None
+        answer = json_format.MessageToDict(
+            self._call(method, request, timeout),
+            always_print_fields_with_no_presence=True,
+            preserving_proto_field_name=True,
+        )
+        # Not strict, since totals travel as doubles.
+        return msgspec.convert(answer, kind, strict=False)
 
     def _call(self, method: str, request: object, timeout: float | None) -> Any:
         """Asks the first address that is available."""
@@ -202,6 +244,18 @@ class Client:
             raise TimedOut(f"eqclass at {replica.address} did not answer within {seconds:g}s")
         kind, outcome = _ERRORS.get(code, (ClientError, f"answered {code.name}"))
         raise kind(f"eqclass at {replica.address} {outcome}: {details}")
+
+
+def _manifest(pod: Manifest) -> dict[str, Any]:
+    if not isinstance(pod, Mapping):
+        raise TypeError(f"pod must be a dict, not {type(pod).__name__}")
+    return dict(pod)
+
+
+def _subject(given: Manifest | str) -> dict[str, Any]:
+    if isinstance(given, str):
+        return {"name" if "/" in given else "class_id": given}
+    return {"pod": _manifest(given)}
 
 
 def _checked(timeout: float) -> float:

@@ -6,19 +6,24 @@ from typing import Annotated
 
 import typer
 
-from extender.cli.classes import classes
+from extender.cli.capacity import capacity
+from extender.cli.check import check_app
+from extender.cli.classes import classes_app
 from extender.cli.config import config_app
 from extender.cli.demo import demo
+from extender.cli.doctor import doctor
+from extender.cli.explain import explain
+from extender.cli.gangs import gangs
 from extender.cli.invalidate import invalidate
 from extender.cli.options import SeveralValues
 from extender.cli.output import Failure, printable
 from extender.cli.scheduler_config import scheduler_config
 from extender.cli.serve import serve
+from extender.cli.snapshot import snapshot
 from extender.model.errors import BadInput
 
 app = typer.Typer(
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     # Usage errors quote what the user typed, which must not be read as markup.
     rich_markup_mode=None,
@@ -27,8 +32,14 @@ app = typer.Typer(
 app.command(cls=SeveralValues)(serve)
 app.command()(scheduler_config)
 app.add_typer(config_app, name="config")
-app.command()(classes)
+app.add_typer(classes_app, name="classes")
 app.command(cls=SeveralValues)(invalidate)
+app.command(cls=SeveralValues)(explain)
+app.command(cls=SeveralValues)(capacity)
+app.command(cls=SeveralValues)(gangs)
+app.add_typer(check_app, name="check")
+app.command()(snapshot)
+app.command(cls=SeveralValues)(doctor)
 app.command()(demo)
 
 
@@ -49,11 +60,11 @@ def _root(
     """A kube-scheduler extender that answers once per class of equivalent pods."""
 
 
-def main() -> None:
+def main(prog_name: str = "eqclass") -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name must not crash an ASCII terminal.
     try:
-        app(prog_name="eqclass")
+        app(prog_name=prog_name, complete_var="_EQCLASS_COMPLETE")
     except (BadInput, Failure) as error:
         print(f"eqclass: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, BadInput) else 1)

@@ -19,21 +19,33 @@ def print_json(value: object) -> None:
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str | int]]) -> None:
     """Never narrowed to the terminal, since a class id cut short is of no use."""
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    # Not rich's own table, which takes seconds over a row for each of 5,000 nodes.
+    from rich.cells import cell_len
 
-    table = Table(*headings, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text(printable(str(cell))) for cell in row))
-        for column, cell in zip(table.columns, row, strict=True):
-            if isinstance(cell, int):
-                column.justify = "right"
-    console = Console(width=10_000)
-    with console.capture() as captured:
-        console.print(table)
-    for line in captured.get().splitlines():
-        print(line.rstrip())
+    table = [headings, *rows]
+    columns = []
+    for cells in zip(*table, strict=True):
+        texts = [one_line(str(cell)) for cell in cells]
+        width, numeric = max(map(cell_len, texts)), any(isinstance(cell, int) for cell in cells)
+        padded = ((text, " " * (width - cell_len(text))) for text in texts)
+        columns.append([padding + text if numeric else text + padding for text, padding in padded])
+    for line in zip(*columns, strict=True):
+        print("  ".join(line).rstrip())
+
+
+def print_section(heading: str, lines: Iterable[str]) -> None:
+    """Nothing if there are no lines."""
+    if listed := [f"  {one_line(line)}" for line in lines]:
+        print(f"\n{heading}:", *listed, sep="\n")
+
+
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n")
+
+
+def first_few(names: Sequence[str], total: int = 0, shown: int = 3) -> str:
+    more = max(total, len(names)) - len(names[:shown])
+    return ", ".join(names[:shown]) + (f" and {more:,} more" if more else "") or "-"
 
 
 def hit_rate(hits: int, misses: int) -> str:

@@ -33,11 +33,15 @@ class ClassSummary:
     cached: bool
     hits: int
     feasible_nodes: int | None
-    """None if it has no cached result."""
+    """Includes nodes that a rule has not been asked about yet."""
     pending_pods: list[str]
     """Each is namespace/name."""
     owners: list[str]
-    """The controllers of the pending pods, each as Kind/namespace/name."""
+    """Of the pending pods, and the first few of those answered. Each is Kind/namespace/name."""
+    answered_pods: int = 0
+    """Those that the scheduler has asked about since the class was cached."""
+    hit_rate: float | None = None
+    """Since the class was cached. None if it is not."""
 
 
 @dataclass(frozen=True)

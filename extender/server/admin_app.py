@@ -1,58 +1,28 @@
 """eqclass.v1 as protobuf JSON over HTTP."""
 
+from functools import partial
+
 import grpc
-import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from google.protobuf import json_format
-from google.protobuf.message import Message
 
 from extender.model.errors import BadInput
 from extender.scheduling.answers import Unavailable
 from extender.scheduling.engine import Engine
-from extender.server import admin, wire
+from extender.server import wire
+from extender.server.admin import METHODS, Method
 from extender.server.bodies import json_response, read_body, status_of
-from extender.server.v1 import eqclass_pb2 as pb
-
-# As for gRPC. etcd stores no object over 1.5 MiB.
-MAX_BODY_BYTES = 4 * 2**20
-
-
-class _ClassifyRequest(msgspec.Struct, forbid_unknown_fields=True):
-    """Not parsed as the protobuf message, whose Struct would round large integers."""
-
-    pod: msgspec.Raw = wire.NULL
+from extender.server.limits import PORT_LIMITS
 
 
 def admin_app(engine: Engine) -> web.Application:
-    async def classify(request: web.Request) -> web.Response:
-        pod = wire.decode(await read_body(request), _ClassifyRequest).pod
-        return _answer(await admin.classify(engine, None if pod == wire.NULL else pod))
+    async def answer(method: Method, request: web.Request) -> web.Response:
+        body = await read_body(request) if method.verb == "POST" else b""
+        return json_response(wire.encode(await method.answer_json(engine, body)))
 
-    async def list_classes(_: web.Request) -> web.Response:
-        return _answer(admin.list_classes(engine))
-
-    async def stats(_: web.Request) -> web.Response:
-        return _answer(admin.stats(engine))
-
-    async def invalidate(request: web.Request) -> web.Response:
-        try:
-            selection = json_format.Parse(await read_body(request) or b"{}", pb.InvalidateRequest())
-        except (json_format.ParseError, UnicodeDecodeError) as error:
-            raise BadInput(f"invalid request: {' '.join(str(error).split())}") from None
-        return _answer(admin.invalidate(engine, selection))
-
-    app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[_errors_as_json])
-    app.router.add_post("/v1/classify", classify)
-    app.router.add_get("/v1/classes", list_classes)
-    app.router.add_get("/v1/stats", stats)
-    app.router.add_post("/v1/invalidate", invalidate)
+    app = web.Application(client_max_size=PORT_LIMITS["admin"].body_bytes, middlewares=[_errors_as_json])
+    app.add_routes(web.route(method.verb, method.route, partial(answer, method)) for method in METHODS)
     return app
-
-
-def _answer(message: Message) -> web.Response:
-    fields = json_format.MessageToDict(message, always_print_fields_with_no_presence=True)
-    return json_response(wire.encode(admin.with_integers(fields)))
 
 
 @web.middleware

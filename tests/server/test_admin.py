@@ -53,7 +53,7 @@ async def test_stats_are_all_written_out_as_integers(server, channel):
 
 
 async def test_classes_are_listed(server, channel):
-    assert await server.admin("classes") == (200, {"classes": []})
+    assert await server.admin("classes") == (200, {"classes": [], "splits": []})
     await evaluate(server)
     await evaluate(server)
 
@@ -99,7 +99,7 @@ async def test_a_mistaken_request_is_an_error_and_changes_nothing(server):
         ("invalidate", {"nodeSelector": "a in ("}, "a in ("),
         ("invalidate", {"\ud800": 1}, "invalid request"),
         ("classify", {}, "`pod` is missing"),
-        ("classify", {"pod": POD, "node": "n1"}, "`node`"),
+        ("classify", {"pod": POD, "node": "n1"}, '"node"'),
         ("classify", {"pod": b.pod("p", cpu="lots")}, "lots"),
     ]:
         status, answer = await server.admin(route, body)

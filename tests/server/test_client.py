@@ -9,6 +9,7 @@ from asyncio import to_thread
 import pytest
 
 from extender.client import BadRequest, Client, ClientError, TimedOut, Unavailable
+from extender.insight.classes import list_classes
 from tests import builders as b
 from tests.driver import decode
 
@@ -28,8 +29,8 @@ async def test_it_returns_what_the_engine_says(server, client):
 
     assert await to_thread(client.classify, POD) == await engine.classify(decode(POD))
     classes, stats = await to_thread(client.list_classes), await to_thread(client.stats)
-    assert (classes, stats) == (engine.list_classes(), engine.stats())
-    assert {each.feasible_nodes for each in classes} == {2, None}
+    assert (classes, stats) == ((await list_classes(engine.context)).classes, engine.stats())
+    assert {each.feasible_nodes for each in classes} == {2}
     assert type(stats.misses) is int
 
 

@@ -25,13 +25,15 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n extender/server/v1/eqclass.proto\x12\neqclass.v1\x1a\x1cgoogle/protobuf/struct.proto\"7\n\x0f\x43lassifyRequest\x12$\n\x03pod\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\"7\n\x10\x43lassifyResponse\x12\x10\n\x08\x63lass_id\x18\x01 \x01(\t\x12\x11\n\topted_out\x18\x02 \x01(\x08\"\x14\n\x12ListClassesRequest\"@\n\x13ListClassesResponse\x12)\n\x07\x63lasses\x18\x01 \x03(\x0b\x32\x18.eqclass.v1.ClassSummary\"\x94\x01\n\x0c\x43lassSummary\x12\x10\n\x08\x63lass_id\x18\x01 \x01(\t\x12\x0e\n\x06\x63\x61\x63hed\x18\x02 \x01(\x08\x12\x0c\n\x04hits\x18\x03 \x01(\x01\x12\x1b\n\x0e\x66\x65\x61sible_nodes\x18\x04 \x01(\rH\x00\x88\x01\x01\x12\x14\n\x0cpending_pods\x18\x05 \x03(\t\x12\x0e\n\x06owners\x18\x06 \x03(\tB\x11\n\x0f_feasible_nodes\"\x0e\n\x0cStatsRequest\"\xca\x03\n\rStatsResponse\x12\x0e\n\x06synced\x18\x01 \x01(\x08\x12\x12\n\ngeneration\x18\x02 \x01(\x01\x12\x0f\n\x07\x63lasses\x18\x03 \x01(\r\x12\r\n\x05nodes\x18\x04 \x01(\r\x12\x12\n\nbound_pods\x18\x05 \x01(\r\x12\x14\n\x0cpending_pods\x18\x06 \x01(\r\x12\x14\n\x0c\x61ssumed_pods\x18\x07 \x01(\r\x12\x15\n\rreserved_pods\x18\x08 \x01(\r\x12\x14\n\x0crefused_pods\x18\t \x01(\r\x12\x0c\n\x04hits\x18\n \x01(\x01\x12\x0e\n\x06misses\x18\x0b \x01(\x01\x12\x10\n\x08\x62ypasses\x18\x0c \x01(\x01\x12\x17\n\x0f\x65victed_classes\x18\r \x01(\x01\x12\x0e\n\x06\x61udits\x18\x0e \x01(\x01\x12\x18\n\x10\x61udit_mismatches\x18\x0f \x01(\x01\x12\x0f\n\x07steered\x18\x10 \x01(\x01\x12\x10\n\x08refusals\x18\x11 \x01(\x01\x12\r\n\x05wakes\x18\x12 \x01(\x01\x12\x19\n\x11preemption_vetoes\x18\x13 \x01(\x01\x12\x11\n\tevictions\x18\x14 \x01(\x01\x12\x1b\n\x13unknown_spec_fields\x18\x15 \x01(\x01\x12\x18\n\x10invalid_opt_outs\x18\x16 \x01(\x01\"m\n\x11InvalidateRequest\x12\x0b\n\x03\x61ll\x18\x01 \x01(\x08\x12\x11\n\tclass_ids\x18\x02 \x03(\t\x12\r\n\x05nodes\x18\x03 \x03(\t\x12\x15\n\rnode_selector\x18\x04 \x01(\t\x12\x12\n\npredicates\x18\x05 \x03(\t\"=\n\x12InvalidateResponse\x12\x13\n\x0binvalidated\x18\x01 \x01(\r\x12\x12\n\ngeneration\x18\x02 \x01(\x01\x32\xab\x02\n\x07\x45qclass\x12\x45\n\x08\x43lassify\x12\x1b.eqclass.v1.ClassifyRequest\x1a\x1c.eqclass.v1.ClassifyResponse\x12N\n\x0bListClasses\x12\x1e.eqclass.v1.ListClassesRequest\x1a\x1f.eqclass.v1.ListClassesResponse\x12<\n\x05Stats\x12\x18.eqclass.v1.StatsRequest\x1a\x19.eqclass.v1.StatsResponse\x12K\n\nInvalidate\x12\x1d.eqclass.v1.InvalidateRequest\x1a\x1e.eqclass.v1.InvalidateResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n extender/server/v1/eqclass.proto\x12\neqclass.v1\x1a\x1cgoogle/protobuf/struct.proto\"7\n\x0f\x43lassifyRequest\x12$\n\x03pod\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\"7\n\x10\x43lassifyResponse\x12\x10\n\x08\x63lass_id\x18\x01 \x01(\t\x12\x11\n\topted_out\x18\x02 \x01(\x08\"\x14\n\x12ListClassesRequest\"c\n\x13ListClassesResponse\x12)\n\x07\x63lasses\x18\x01 \x03(\x0b\x32\x18.eqclass.v1.ClassSummary\x12!\n\x06splits\x18\x02 \x03(\x0b\x32\x11.eqclass.v1.Split\"\xcf\x01\n\x0c\x43lassSummary\x12\x10\n\x08\x63lass_id\x18\x01 \x01(\t\x12\x0e\n\x06\x63\x61\x63hed\x18\x02 \x01(\x08\x12\x0c\n\x04hits\x18\x03 \x01(\x01\x12\x1b\n\x0e\x66\x65\x61sible_nodes\x18\x04 \x01(\rH\x00\x88\x01\x01\x12\x14\n\x0cpending_pods\x18\x05 \x03(\t\x12\x0e\n\x06owners\x18\x06 \x03(\t\x12\x15\n\ranswered_pods\x18\x07 \x01(\x01\x12\x15\n\x08hit_rate\x18\x08 \x01(\x01H\x01\x88\x01\x01\x42\x11\n\x0f_feasible_nodesB\x0b\n\t_hit_rate\"7\n\x05Split\x12\r\n\x05owner\x18\x01 \x01(\t\x12\x0f\n\x07\x63lasses\x18\x02 \x01(\r\x12\x0e\n\x06\x66ields\x18\x03 \x03(\t\"\x0e\n\x0cStatsRequest\"\xca\x03\n\rStatsResponse\x12\x0e\n\x06synced\x18\x01 \x01(\x08\x12\x12\n\ngeneration\x18\x02 \x01(\x01\x12\x0f\n\x07\x63lasses\x18\x03 \x01(\r\x12\r\n\x05nodes\x18\x04 \x01(\r\x12\x12\n\nbound_pods\x18\x05 \x01(\r\x12\x14\n\x0cpending_pods\x18\x06 \x01(\r\x12\x14\n\x0c\x61ssumed_pods\x18\x07 \x01(\r\x12\x15\n\rreserved_pods\x18\x08 \x01(\r\x12\x14\n\x0crefused_pods\x18\t \x01(\r\x12\x0c\n\x04hits\x18\n \x01(\x01\x12\x0e\n\x06misses\x18\x0b \x01(\x01\x12\x10\n\x08\x62ypasses\x18\x0c \x01(\x01\x12\x17\n\x0f\x65victed_classes\x18\r \x01(\x01\x12\x0e\n\x06\x61udits\x18\x0e \x01(\x01\x12\x18\n\x10\x61udit_mismatches\x18\x0f \x01(\x01\x12\x0f\n\x07steered\x18\x10 \x01(\x01\x12\x10\n\x08refusals\x18\x11 \x01(\x01\x12\r\n\x05wakes\x18\x12 \x01(\x01\x12\x19\n\x11preemption_vetoes\x18\x13 \x01(\x01\x12\x11\n\tevictions\x18\x14 \x01(\x01\x12\x1b\n\x13unknown_spec_fields\x18\x15 \x01(\x01\x12\x18\n\x10invalid_opt_outs\x18\x16 \x01(\x01\"m\n\x11InvalidateRequest\x12\x0b\n\x03\x61ll\x18\x01 \x01(\x08\x12\x11\n\tclass_ids\x18\x02 \x03(\t\x12\r\n\x05nodes\x18\x03 \x03(\t\x12\x15\n\rnode_selector\x18\x04 \x01(\t\x12\x12\n\npredicates\x18\x05 \x03(\t\"=\n\x12InvalidateResponse\x12\x13\n\x0binvalidated\x18\x01 \x01(\r\x12\x12\n\ngeneration\x18\x02 \x01(\x01\"V\n\x0e\x45xplainRequest\x12$\n\x03pod\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x10\n\x08per_node\x18\x03 \x01(\x08\"\xcb\x02\n\x0f\x45xplainResponse\x12\x0b\n\x03pod\x18\x01 \x01(\t\x12\x10\n\x08\x63lass_id\x18\x02 \x01(\t\x12\x0f\n\x07verdict\x18\x03 \x01(\t\x12\x0f\n\x07summary\x18\x04 \x01(\t\x12\x13\n\x0btotal_nodes\x18\x05 \x01(\r\x12\x16\n\x0e\x66\x65\x61sible_nodes\x18\x06 \x01(\r\x12#\n\x07reasons\x18\x07 \x03(\x0b\x32\x12.eqclass.v1.Reason\x12#\n\x07\x63hanges\x18\x08 \x03(\x0b\x32\x12.eqclass.v1.Change\x12.\n\x0enearest_misses\x18\t \x03(\x0b\x32\x16.eqclass.v1.NodeReport\x12\x0f\n\x07waiting\x18\n \x03(\t\x12\x15\n\rnot_evaluated\x18\x0b \x03(\t\x12(\n\x08per_node\x18\x0c \x03(\x0b\x32\x16.eqclass.v1.NodeReport\"L\n\x06Reason\x12\x11\n\tpredicate\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\r\n\x05nodes\x18\x03 \x01(\r\x12\x10\n\x08\x65xamples\x18\x04 \x03(\t\":\n\x06\x43hange\x12\x11\n\tpredicate\x18\x01 \x01(\t\x12\x0e\n\x06\x63hange\x18\x02 \x01(\t\x12\r\n\x05nodes\x18\x03 \x01(\r\"A\n\nNodeReport\x12\x0c\n\x04node\x18\x01 \x01(\t\x12%\n\x08\x62lockers\x18\x02 \x03(\x0b\x32\x13.eqclass.v1.Blocker\"<\n\x07\x42locker\x12\x11\n\tpredicate\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\"9\n\x15\x45xplainPendingRequest\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\r\n\x05limit\x18\x02 \x01(\r\"r\n\x16\x45xplainPendingResponse\x12)\n\x07\x63lasses\x18\x01 \x03(\x0b\x32\x18.eqclass.v1.PendingClass\x12\x14\n\x0cpending_pods\x18\x02 \x01(\r\x12\x17\n\x0fomitted_classes\x18\x03 \x01(\r\"^\n\x0cPendingClass\x12\x0c\n\x04pods\x18\x01 \x03(\t\x12\x0e\n\x06owners\x18\x02 \x03(\t\x12\x30\n\x0b\x65xplanation\x18\x03 \x01(\x0b\x32\x1b.eqclass.v1.ExplainResponse\"\xdd\x01\n\x0f\x43\x61pacityRequest\x12$\n\x03pod\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x15\n\x08replicas\x18\x02 \x01(\rH\x00\x88\x01\x01\x12!\n\x06shapes\x18\x03 \x03(\x0b\x32\x11.eqclass.v1.Shape\x12\x14\n\x0cremove_nodes\x18\x04 \x03(\t\x12\x1c\n\x14remove_node_selector\x18\x05 \x01(\t\x12)\n\tadd_nodes\x18\x06 \x03(\x0b\x32\x16.eqclass.v1.NodeCopiesB\x0b\n\t_replicas\"_\n\x05Shape\x12\x0c\n\x04name\x18\x01 \x01(\t\x12$\n\x03pod\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x15\n\x08replicas\x18\x03 \x01(\rH\x00\x88\x01\x01\x42\x0b\n\t_replicas\")\n\nNodeCopies\x12\x0c\n\x04like\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\r\"\xc5\x01\n\x10\x43\x61pacityResponse\x12\x10\n\x08replicas\x18\x01 \x01(\r\x12\x0c\n\x04\x66its\x18\x02 \x01(\x08\x12\x17\n\x0forder_dependent\x18\x03 \x01(\x08\x12\x13\n\x0btotal_nodes\x18\x04 \x01(\r\x12)\n\x06shapes\x18\x05 \x03(\x0b\x32\x19.eqclass.v1.ShapeCapacity\x12)\n\nplacements\x18\x06 \x03(\x0b\x32\x15.eqclass.v1.Placement\x12\r\n\x05notes\x18\x07 \x03(\t\"\x8a\x02\n\rShapeCapacity\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x63lass_id\x18\x02 \x01(\t\x12\x10\n\x08replicas\x18\x03 \x01(\r\x12\x13\n\x06wanted\x18\x04 \x01(\rH\x00\x88\x01\x01\x12\x10\n\x08\x61t_least\x18\x05 \x01(\x08\x12\r\n\x05nodes\x18\x06 \x01(\r\x12\x33\n\x05zones\x18\x07 \x03(\x0b\x32$.eqclass.v1.ShapeCapacity.ZonesEntry\x12#\n\x07reasons\x18\x08 \x03(\x0b\x32\x12.eqclass.v1.Reason\x1a,\n\nZonesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\x42\t\n\x07_wanted\":\n\tPlacement\x12\r\n\x05shape\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\t\x12\x10\n\x08replicas\x18\x03 \x01(\r\"T\n\x12\x44iffClassesRequest\x12\x1e\n\x01\x61\x18\x01 \x01(\x0b\x32\x13.eqclass.v1.Subject\x12\x1e\n\x01\x62\x18\x02 \x01(\x0b\x32\x13.eqclass.v1.Subject\"O\n\x07Subject\x12$\n\x03pod\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x10\n\x08\x63lass_id\x18\x03 \x01(\t\"j\n\x13\x44iffClassesResponse\x12\x12\n\nclass_id_a\x18\x01 \x01(\t\x12\x12\n\nclass_id_b\x18\x02 \x01(\t\x12+\n\x0b\x64ifferences\x18\x03 \x03(\x0b\x32\x16.eqclass.v1.Difference\"1\n\nDifference\x12\r\n\x05\x66ield\x18\x01 \x01(\t\x12\t\n\x01\x61\x18\x02 \x01(\t\x12\t\n\x01\x62\x18\x03 \x01(\t2\xdf\x04\n\x07\x45qclass\x12\x45\n\x08\x43lassify\x12\x1b.eqclass.v1.ClassifyRequest\x1a\x1c.eqclass.v1.ClassifyResponse\x12N\n\x0bListClasses\x12\x1e.eqclass.v1.ListClassesRequest\x1a\x1f.eqclass.v1.ListClassesResponse\x12<\n\x05Stats\x12\x18.eqclass.v1.StatsRequest\x1a\x19.eqclass.v1.StatsResponse\x12K\n\nInvalidate\x12\x1d.eqclass.v1.InvalidateRequest\x1a\x1e.eqclass.v1.InvalidateResponse\x12\x42\n\x07\x45xplain\x12\x1a.eqclass.v1.ExplainRequest\x1a\x1b.eqclass.v1.ExplainResponse\x12W\n\x0e\x45xplainPending\x12!.eqclass.v1.ExplainPendingRequest\x1a\".eqclass.v1.ExplainPendingResponse\x12\x45\n\x08\x43\x61pacity\x12\x1b.eqclass.v1.CapacityRequest\x1a\x1c.eqclass.v1.CapacityResponse\x12N\n\x0b\x44iffClasses\x12\x1e.eqclass.v1.DiffClassesRequest\x1a\x1f.eqclass.v1.DiffClassesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'extender.server.v1.eqclass_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_SHAPECAPACITY_ZONESENTRY']._loaded_options = None
+  _globals['_SHAPECAPACITY_ZONESENTRY']._serialized_options = b'8\001'
   _globals['_CLASSIFYREQUEST']._serialized_start=78
   _globals['_CLASSIFYREQUEST']._serialized_end=133
   _globals['_CLASSIFYRESPONSE']._serialized_start=135
@@ -39,17 +41,59 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTCLASSESREQUEST']._serialized_start=192
   _globals['_LISTCLASSESREQUEST']._serialized_end=212
   _globals['_LISTCLASSESRESPONSE']._serialized_start=214
-  _globals['_LISTCLASSESRESPONSE']._serialized_end=278
-  _globals['_CLASSSUMMARY']._serialized_start=281
-  _globals['_CLASSSUMMARY']._serialized_end=429
-  _globals['_STATSREQUEST']._serialized_start=431
-  _globals['_STATSREQUEST']._serialized_end=445
-  _globals['_STATSRESPONSE']._serialized_start=448
-  _globals['_STATSRESPONSE']._serialized_end=906
-  _globals['_INVALIDATEREQUEST']._serialized_start=908
-  _globals['_INVALIDATEREQUEST']._serialized_end=1017
-  _globals['_INVALIDATERESPONSE']._serialized_start=1019
-  _globals['_INVALIDATERESPONSE']._serialized_end=1080
-  _globals['_EQCLASS']._serialized_start=1083
-  _globals['_EQCLASS']._serialized_end=1382
+  _globals['_LISTCLASSESRESPONSE']._serialized_end=313
+  _globals['_CLASSSUMMARY']._serialized_start=316
+  _globals['_CLASSSUMMARY']._serialized_end=523
+  _globals['_SPLIT']._serialized_start=525
+  _globals['_SPLIT']._serialized_end=580
+  _globals['_STATSREQUEST']._serialized_start=582
+  _globals['_STATSREQUEST']._serialized_end=596
+  _globals['_STATSRESPONSE']._serialized_start=599
+  _globals['_STATSRESPONSE']._serialized_end=1057
+  _globals['_INVALIDATEREQUEST']._serialized_start=1059
+  _globals['_INVALIDATEREQUEST']._serialized_end=1168
+  _globals['_INVALIDATERESPONSE']._serialized_start=1170
+  _globals['_INVALIDATERESPONSE']._serialized_end=1231
+  _globals['_EXPLAINREQUEST']._serialized_start=1233
+  _globals['_EXPLAINREQUEST']._serialized_end=1319
+  _globals['_EXPLAINRESPONSE']._serialized_start=1322
+  _globals['_EXPLAINRESPONSE']._serialized_end=1653
+  _globals['_REASON']._serialized_start=1655
+  _globals['_REASON']._serialized_end=1731
+  _globals['_CHANGE']._serialized_start=1733
+  _globals['_CHANGE']._serialized_end=1791
+  _globals['_NODEREPORT']._serialized_start=1793
+  _globals['_NODEREPORT']._serialized_end=1858
+  _globals['_BLOCKER']._serialized_start=1860
+  _globals['_BLOCKER']._serialized_end=1920
+  _globals['_EXPLAINPENDINGREQUEST']._serialized_start=1922
+  _globals['_EXPLAINPENDINGREQUEST']._serialized_end=1979
+  _globals['_EXPLAINPENDINGRESPONSE']._serialized_start=1981
+  _globals['_EXPLAINPENDINGRESPONSE']._serialized_end=2095
+  _globals['_PENDINGCLASS']._serialized_start=2097
+  _globals['_PENDINGCLASS']._serialized_end=2191
+  _globals['_CAPACITYREQUEST']._serialized_start=2194
+  _globals['_CAPACITYREQUEST']._serialized_end=2415
+  _globals['_SHAPE']._serialized_start=2417
+  _globals['_SHAPE']._serialized_end=2512
+  _globals['_NODECOPIES']._serialized_start=2514
+  _globals['_NODECOPIES']._serialized_end=2555
+  _globals['_CAPACITYRESPONSE']._serialized_start=2558
+  _globals['_CAPACITYRESPONSE']._serialized_end=2755
+  _globals['_SHAPECAPACITY']._serialized_start=2758
+  _globals['_SHAPECAPACITY']._serialized_end=3024
+  _globals['_SHAPECAPACITY_ZONESENTRY']._serialized_start=2969
+  _globals['_SHAPECAPACITY_ZONESENTRY']._serialized_end=3013
+  _globals['_PLACEMENT']._serialized_start=3026
+  _globals['_PLACEMENT']._serialized_end=3084
+  _globals['_DIFFCLASSESREQUEST']._serialized_start=3086
+  _globals['_DIFFCLASSESREQUEST']._serialized_end=3170
+  _globals['_SUBJECT']._serialized_start=3172
+  _globals['_SUBJECT']._serialized_end=3251
+  _globals['_DIFFCLASSESRESPONSE']._serialized_start=3253
+  _globals['_DIFFCLASSESRESPONSE']._serialized_end=3359
+  _globals['_DIFFERENCE']._serialized_start=3361
+  _globals['_DIFFERENCE']._serialized_end=3410
+  _globals['_EQCLASS']._serialized_start=3413
+  _globals['_EQCLASS']._serialized_end=4020
 # @@protoc_insertion_point(module_scope)

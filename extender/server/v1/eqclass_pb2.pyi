@@ -26,26 +26,42 @@ class ListClassesRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class ListClassesResponse(_message.Message):
-    __slots__ = ("classes",)
+    __slots__ = ("classes", "splits")
     CLASSES_FIELD_NUMBER: _ClassVar[int]
+    SPLITS_FIELD_NUMBER: _ClassVar[int]
     classes: _containers.RepeatedCompositeFieldContainer[ClassSummary]
-    def __init__(self, classes: _Optional[_Iterable[_Union[ClassSummary, _Mapping]]] = ...) -> None: ...
+    splits: _containers.RepeatedCompositeFieldContainer[Split]
+    def __init__(self, classes: _Optional[_Iterable[_Union[ClassSummary, _Mapping]]] = ..., splits: _Optional[_Iterable[_Union[Split, _Mapping]]] = ...) -> None: ...
 
 class ClassSummary(_message.Message):
-    __slots__ = ("class_id", "cached", "hits", "feasible_nodes", "pending_pods", "owners")
+    __slots__ = ("class_id", "cached", "hits", "feasible_nodes", "pending_pods", "owners", "answered_pods", "hit_rate")
     CLASS_ID_FIELD_NUMBER: _ClassVar[int]
     CACHED_FIELD_NUMBER: _ClassVar[int]
     HITS_FIELD_NUMBER: _ClassVar[int]
     FEASIBLE_NODES_FIELD_NUMBER: _ClassVar[int]
     PENDING_PODS_FIELD_NUMBER: _ClassVar[int]
     OWNERS_FIELD_NUMBER: _ClassVar[int]
+    ANSWERED_PODS_FIELD_NUMBER: _ClassVar[int]
+    HIT_RATE_FIELD_NUMBER: _ClassVar[int]
     class_id: str
     cached: bool
     hits: float
     feasible_nodes: int
     pending_pods: _containers.RepeatedScalarFieldContainer[str]
     owners: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, class_id: _Optional[str] = ..., cached: _Optional[bool] = ..., hits: _Optional[float] = ..., feasible_nodes: _Optional[int] = ..., pending_pods: _Optional[_Iterable[str]] = ..., owners: _Optional[_Iterable[str]] = ...) -> None: ...
+    answered_pods: float
+    hit_rate: float
+    def __init__(self, class_id: _Optional[str] = ..., cached: _Optional[bool] = ..., hits: _Optional[float] = ..., feasible_nodes: _Optional[int] = ..., pending_pods: _Optional[_Iterable[str]] = ..., owners: _Optional[_Iterable[str]] = ..., answered_pods: _Optional[float] = ..., hit_rate: _Optional[float] = ...) -> None: ...
+
+class Split(_message.Message):
+    __slots__ = ("owner", "classes", "fields")
+    OWNER_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    FIELDS_FIELD_NUMBER: _ClassVar[int]
+    owner: str
+    classes: int
+    fields: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, owner: _Optional[str] = ..., classes: _Optional[int] = ..., fields: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class StatsRequest(_message.Message):
     __slots__ = ()
@@ -120,3 +136,236 @@ class InvalidateResponse(_message.Message):
     invalidated: int
     generation: float
     def __init__(self, invalidated: _Optional[int] = ..., generation: _Optional[float] = ...) -> None: ...
+
+class ExplainRequest(_message.Message):
+    __slots__ = ("pod", "name", "per_node")
+    POD_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PER_NODE_FIELD_NUMBER: _ClassVar[int]
+    pod: _struct_pb2.Struct
+    name: str
+    per_node: bool
+    def __init__(self, pod: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., name: _Optional[str] = ..., per_node: _Optional[bool] = ...) -> None: ...
+
+class ExplainResponse(_message.Message):
+    __slots__ = ("pod", "class_id", "verdict", "summary", "total_nodes", "feasible_nodes", "reasons", "changes", "nearest_misses", "waiting", "not_evaluated", "per_node")
+    POD_FIELD_NUMBER: _ClassVar[int]
+    CLASS_ID_FIELD_NUMBER: _ClassVar[int]
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_NODES_FIELD_NUMBER: _ClassVar[int]
+    FEASIBLE_NODES_FIELD_NUMBER: _ClassVar[int]
+    REASONS_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    NEAREST_MISSES_FIELD_NUMBER: _ClassVar[int]
+    WAITING_FIELD_NUMBER: _ClassVar[int]
+    NOT_EVALUATED_FIELD_NUMBER: _ClassVar[int]
+    PER_NODE_FIELD_NUMBER: _ClassVar[int]
+    pod: str
+    class_id: str
+    verdict: str
+    summary: str
+    total_nodes: int
+    feasible_nodes: int
+    reasons: _containers.RepeatedCompositeFieldContainer[Reason]
+    changes: _containers.RepeatedCompositeFieldContainer[Change]
+    nearest_misses: _containers.RepeatedCompositeFieldContainer[NodeReport]
+    waiting: _containers.RepeatedScalarFieldContainer[str]
+    not_evaluated: _containers.RepeatedScalarFieldContainer[str]
+    per_node: _containers.RepeatedCompositeFieldContainer[NodeReport]
+    def __init__(self, pod: _Optional[str] = ..., class_id: _Optional[str] = ..., verdict: _Optional[str] = ..., summary: _Optional[str] = ..., total_nodes: _Optional[int] = ..., feasible_nodes: _Optional[int] = ..., reasons: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., nearest_misses: _Optional[_Iterable[_Union[NodeReport, _Mapping]]] = ..., waiting: _Optional[_Iterable[str]] = ..., not_evaluated: _Optional[_Iterable[str]] = ..., per_node: _Optional[_Iterable[_Union[NodeReport, _Mapping]]] = ...) -> None: ...
+
+class Reason(_message.Message):
+    __slots__ = ("predicate", "reason", "nodes", "examples")
+    PREDICATE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    EXAMPLES_FIELD_NUMBER: _ClassVar[int]
+    predicate: str
+    reason: str
+    nodes: int
+    examples: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, predicate: _Optional[str] = ..., reason: _Optional[str] = ..., nodes: _Optional[int] = ..., examples: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Change(_message.Message):
+    __slots__ = ("predicate", "change", "nodes")
+    PREDICATE_FIELD_NUMBER: _ClassVar[int]
+    CHANGE_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    predicate: str
+    change: str
+    nodes: int
+    def __init__(self, predicate: _Optional[str] = ..., change: _Optional[str] = ..., nodes: _Optional[int] = ...) -> None: ...
+
+class NodeReport(_message.Message):
+    __slots__ = ("node", "blockers")
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    BLOCKERS_FIELD_NUMBER: _ClassVar[int]
+    node: str
+    blockers: _containers.RepeatedCompositeFieldContainer[Blocker]
+    def __init__(self, node: _Optional[str] = ..., blockers: _Optional[_Iterable[_Union[Blocker, _Mapping]]] = ...) -> None: ...
+
+class Blocker(_message.Message):
+    __slots__ = ("predicate", "reason", "detail")
+    PREDICATE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
+    predicate: str
+    reason: str
+    detail: str
+    def __init__(self, predicate: _Optional[str] = ..., reason: _Optional[str] = ..., detail: _Optional[str] = ...) -> None: ...
+
+class ExplainPendingRequest(_message.Message):
+    __slots__ = ("namespace", "limit")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    limit: int
+    def __init__(self, namespace: _Optional[str] = ..., limit: _Optional[int] = ...) -> None: ...
+
+class ExplainPendingResponse(_message.Message):
+    __slots__ = ("classes", "pending_pods", "omitted_classes")
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    PENDING_PODS_FIELD_NUMBER: _ClassVar[int]
+    OMITTED_CLASSES_FIELD_NUMBER: _ClassVar[int]
+    classes: _containers.RepeatedCompositeFieldContainer[PendingClass]
+    pending_pods: int
+    omitted_classes: int
+    def __init__(self, classes: _Optional[_Iterable[_Union[PendingClass, _Mapping]]] = ..., pending_pods: _Optional[int] = ..., omitted_classes: _Optional[int] = ...) -> None: ...
+
+class PendingClass(_message.Message):
+    __slots__ = ("pods", "owners", "explanation")
+    PODS_FIELD_NUMBER: _ClassVar[int]
+    OWNERS_FIELD_NUMBER: _ClassVar[int]
+    EXPLANATION_FIELD_NUMBER: _ClassVar[int]
+    pods: _containers.RepeatedScalarFieldContainer[str]
+    owners: _containers.RepeatedScalarFieldContainer[str]
+    explanation: ExplainResponse
+    def __init__(self, pods: _Optional[_Iterable[str]] = ..., owners: _Optional[_Iterable[str]] = ..., explanation: _Optional[_Union[ExplainResponse, _Mapping]] = ...) -> None: ...
+
+class CapacityRequest(_message.Message):
+    __slots__ = ("pod", "replicas", "shapes", "remove_nodes", "remove_node_selector", "add_nodes")
+    POD_FIELD_NUMBER: _ClassVar[int]
+    REPLICAS_FIELD_NUMBER: _ClassVar[int]
+    SHAPES_FIELD_NUMBER: _ClassVar[int]
+    REMOVE_NODES_FIELD_NUMBER: _ClassVar[int]
+    REMOVE_NODE_SELECTOR_FIELD_NUMBER: _ClassVar[int]
+    ADD_NODES_FIELD_NUMBER: _ClassVar[int]
+    pod: _struct_pb2.Struct
+    replicas: int
+    shapes: _containers.RepeatedCompositeFieldContainer[Shape]
+    remove_nodes: _containers.RepeatedScalarFieldContainer[str]
+    remove_node_selector: str
+    add_nodes: _containers.RepeatedCompositeFieldContainer[NodeCopies]
+    def __init__(self, pod: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., replicas: _Optional[int] = ..., shapes: _Optional[_Iterable[_Union[Shape, _Mapping]]] = ..., remove_nodes: _Optional[_Iterable[str]] = ..., remove_node_selector: _Optional[str] = ..., add_nodes: _Optional[_Iterable[_Union[NodeCopies, _Mapping]]] = ...) -> None: ...
+
+class Shape(_message.Message):
+    __slots__ = ("name", "pod", "replicas")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    POD_FIELD_NUMBER: _ClassVar[int]
+    REPLICAS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    pod: _struct_pb2.Struct
+    replicas: int
+    def __init__(self, name: _Optional[str] = ..., pod: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., replicas: _Optional[int] = ...) -> None: ...
+
+class NodeCopies(_message.Message):
+    __slots__ = ("like", "count")
+    LIKE_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    like: str
+    count: int
+    def __init__(self, like: _Optional[str] = ..., count: _Optional[int] = ...) -> None: ...
+
+class CapacityResponse(_message.Message):
+    __slots__ = ("replicas", "fits", "order_dependent", "total_nodes", "shapes", "placements", "notes")
+    REPLICAS_FIELD_NUMBER: _ClassVar[int]
+    FITS_FIELD_NUMBER: _ClassVar[int]
+    ORDER_DEPENDENT_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_NODES_FIELD_NUMBER: _ClassVar[int]
+    SHAPES_FIELD_NUMBER: _ClassVar[int]
+    PLACEMENTS_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
+    replicas: int
+    fits: bool
+    order_dependent: bool
+    total_nodes: int
+    shapes: _containers.RepeatedCompositeFieldContainer[ShapeCapacity]
+    placements: _containers.RepeatedCompositeFieldContainer[Placement]
+    notes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, replicas: _Optional[int] = ..., fits: _Optional[bool] = ..., order_dependent: _Optional[bool] = ..., total_nodes: _Optional[int] = ..., shapes: _Optional[_Iterable[_Union[ShapeCapacity, _Mapping]]] = ..., placements: _Optional[_Iterable[_Union[Placement, _Mapping]]] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ShapeCapacity(_message.Message):
+    __slots__ = ("name", "class_id", "replicas", "wanted", "at_least", "nodes", "zones", "reasons")
+    class ZonesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    CLASS_ID_FIELD_NUMBER: _ClassVar[int]
+    REPLICAS_FIELD_NUMBER: _ClassVar[int]
+    WANTED_FIELD_NUMBER: _ClassVar[int]
+    AT_LEAST_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    ZONES_FIELD_NUMBER: _ClassVar[int]
+    REASONS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    class_id: str
+    replicas: int
+    wanted: int
+    at_least: bool
+    nodes: int
+    zones: _containers.ScalarMap[str, int]
+    reasons: _containers.RepeatedCompositeFieldContainer[Reason]
+    def __init__(self, name: _Optional[str] = ..., class_id: _Optional[str] = ..., replicas: _Optional[int] = ..., wanted: _Optional[int] = ..., at_least: _Optional[bool] = ..., nodes: _Optional[int] = ..., zones: _Optional[_Mapping[str, int]] = ..., reasons: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ...) -> None: ...
+
+class Placement(_message.Message):
+    __slots__ = ("shape", "node", "replicas")
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    REPLICAS_FIELD_NUMBER: _ClassVar[int]
+    shape: str
+    node: str
+    replicas: int
+    def __init__(self, shape: _Optional[str] = ..., node: _Optional[str] = ..., replicas: _Optional[int] = ...) -> None: ...
+
+class DiffClassesRequest(_message.Message):
+    __slots__ = ("a", "b")
+    A_FIELD_NUMBER: _ClassVar[int]
+    B_FIELD_NUMBER: _ClassVar[int]
+    a: Subject
+    b: Subject
+    def __init__(self, a: _Optional[_Union[Subject, _Mapping]] = ..., b: _Optional[_Union[Subject, _Mapping]] = ...) -> None: ...
+
+class Subject(_message.Message):
+    __slots__ = ("pod", "name", "class_id")
+    POD_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    CLASS_ID_FIELD_NUMBER: _ClassVar[int]
+    pod: _struct_pb2.Struct
+    name: str
+    class_id: str
+    def __init__(self, pod: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., name: _Optional[str] = ..., class_id: _Optional[str] = ...) -> None: ...
+
+class DiffClassesResponse(_message.Message):
+    __slots__ = ("class_id_a", "class_id_b", "differences")
+    CLASS_ID_A_FIELD_NUMBER: _ClassVar[int]
+    CLASS_ID_B_FIELD_NUMBER: _ClassVar[int]
+    DIFFERENCES_FIELD_NUMBER: _ClassVar[int]
+    class_id_a: str
+    class_id_b: str
+    differences: _containers.RepeatedCompositeFieldContainer[Difference]
+    def __init__(self, class_id_a: _Optional[str] = ..., class_id_b: _Optional[str] = ..., differences: _Optional[_Iterable[_Union[Difference, _Mapping]]] = ...) -> None: ...
+
+class Difference(_message.Message):
+    __slots__ = ("field", "a", "b")
+    FIELD_FIELD_NUMBER: _ClassVar[int]
+    A_FIELD_NUMBER: _ClassVar[int]
+    B_FIELD_NUMBER: _ClassVar[int]
+    field: str
+    a: str
+    b: str
+    def __init__(self, field: _Optional[str] = ..., a: _Optional[str] = ..., b: _Optional[str] = ...) -> None: ...

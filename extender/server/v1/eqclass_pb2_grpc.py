@@ -60,6 +60,26 @@ class EqclassStub:
                 request_serializer=extender_dot_server_dot_v1_dot_eqclass__pb2.InvalidateRequest.SerializeToString,
                 response_deserializer=extender_dot_server_dot_v1_dot_eqclass__pb2.InvalidateResponse.FromString,
                 _registered_method=True)
+        self.Explain = channel.unary_unary(
+                '/eqclass.v1.Eqclass/Explain',
+                request_serializer=extender_dot_server_dot_v1_dot_eqclass__pb2.ExplainRequest.SerializeToString,
+                response_deserializer=extender_dot_server_dot_v1_dot_eqclass__pb2.ExplainResponse.FromString,
+                _registered_method=True)
+        self.ExplainPending = channel.unary_unary(
+                '/eqclass.v1.Eqclass/ExplainPending',
+                request_serializer=extender_dot_server_dot_v1_dot_eqclass__pb2.ExplainPendingRequest.SerializeToString,
+                response_deserializer=extender_dot_server_dot_v1_dot_eqclass__pb2.ExplainPendingResponse.FromString,
+                _registered_method=True)
+        self.Capacity = channel.unary_unary(
+                '/eqclass.v1.Eqclass/Capacity',
+                request_serializer=extender_dot_server_dot_v1_dot_eqclass__pb2.CapacityRequest.SerializeToString,
+                response_deserializer=extender_dot_server_dot_v1_dot_eqclass__pb2.CapacityResponse.FromString,
+                _registered_method=True)
+        self.DiffClasses = channel.unary_unary(
+                '/eqclass.v1.Eqclass/DiffClasses',
+                request_serializer=extender_dot_server_dot_v1_dot_eqclass__pb2.DiffClassesRequest.SerializeToString,
+                response_deserializer=extender_dot_server_dot_v1_dot_eqclass__pb2.DiffClassesResponse.FromString,
+                _registered_method=True)
 
 
 class EqclassServicer:
@@ -99,6 +119,34 @@ class EqclassServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Explain(self, request, context):
+        """Where one pod fits, and why not elsewhere. JSON: POST /v1/explain.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExplainPending(self, request, context):
+        """The same for the pending pods, once per class. JSON: POST /v1/explain-pending.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Capacity(self, request, context):
+        """How many more replicas fit. JSON: POST /v1/capacity.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DiffClasses(self, request, context):
+        """What puts two pods in different classes. JSON: POST /v1/diff-classes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_EqclassServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -121,6 +169,26 @@ def add_EqclassServicer_to_server(servicer, server):
                     servicer.Invalidate,
                     request_deserializer=extender_dot_server_dot_v1_dot_eqclass__pb2.InvalidateRequest.FromString,
                     response_serializer=extender_dot_server_dot_v1_dot_eqclass__pb2.InvalidateResponse.SerializeToString,
+            ),
+            'Explain': grpc.unary_unary_rpc_method_handler(
+                    servicer.Explain,
+                    request_deserializer=extender_dot_server_dot_v1_dot_eqclass__pb2.ExplainRequest.FromString,
+                    response_serializer=extender_dot_server_dot_v1_dot_eqclass__pb2.ExplainResponse.SerializeToString,
+            ),
+            'ExplainPending': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExplainPending,
+                    request_deserializer=extender_dot_server_dot_v1_dot_eqclass__pb2.ExplainPendingRequest.FromString,
+                    response_serializer=extender_dot_server_dot_v1_dot_eqclass__pb2.ExplainPendingResponse.SerializeToString,
+            ),
+            'Capacity': grpc.unary_unary_rpc_method_handler(
+                    servicer.Capacity,
+                    request_deserializer=extender_dot_server_dot_v1_dot_eqclass__pb2.CapacityRequest.FromString,
+                    response_serializer=extender_dot_server_dot_v1_dot_eqclass__pb2.CapacityResponse.SerializeToString,
+            ),
+            'DiffClasses': grpc.unary_unary_rpc_method_handler(
+                    servicer.DiffClasses,
+                    request_deserializer=extender_dot_server_dot_v1_dot_eqclass__pb2.DiffClassesRequest.FromString,
+                    response_serializer=extender_dot_server_dot_v1_dot_eqclass__pb2.DiffClassesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -237,6 +305,114 @@ class Eqclass:
             '/eqclass.v1.Eqclass/Invalidate',
             extender_dot_server_dot_v1_dot_eqclass__pb2.InvalidateRequest.SerializeToString,
             extender_dot_server_dot_v1_dot_eqclass__pb2.InvalidateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Explain(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/eqclass.v1.Eqclass/Explain',
+            extender_dot_server_dot_v1_dot_eqclass__pb2.ExplainRequest.SerializeToString,
+            extender_dot_server_dot_v1_dot_eqclass__pb2.ExplainResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExplainPending(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/eqclass.v1.Eqclass/ExplainPending',
+            extender_dot_server_dot_v1_dot_eqclass__pb2.ExplainPendingRequest.SerializeToString,
+            extender_dot_server_dot_v1_dot_eqclass__pb2.ExplainPendingResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Capacity(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/eqclass.v1.Eqclass/Capacity',
+            extender_dot_server_dot_v1_dot_eqclass__pb2.CapacityRequest.SerializeToString,
+            extender_dot_server_dot_v1_dot_eqclass__pb2.CapacityResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DiffClasses(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/eqclass.v1.Eqclass/DiffClasses',
+            extender_dot_server_dot_v1_dot_eqclass__pb2.DiffClassesRequest.SerializeToString,
+            extender_dot_server_dot_v1_dot_eqclass__pb2.DiffClassesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -1,0 +1,94 @@
+"""The classes that are cached or have pending pods, and the pods that go by a name."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from extender.cache.classes import Entry
+from extender.cache.identity import ClassKey
+from extender.cache.rule_verdicts import RuleVerdicts
+from extender.cluster.arrays import Rows
+from extender.cluster.ledger import Hold, Occupant
+from extender.insight.pace import Pace
+from extender.model.errors import BadInput
+from extender.model.pod import Pod
+from extender.scheduling.context import Context
+
+
+@dataclass
+class Members:
+    class_id: str
+    key: ClassKey
+    entry: Entry | None = None
+    pods: list[Pod] = field(default_factory=list)
+    """The pending ones, by name."""
+    owners: set[str] = field(default_factory=set)
+
+    @property
+    def hits(self) -> int:
+        return self.entry.hits if self.entry else 0
+
+
+async def census(context: Context, *, every_scheduler: bool = False) -> list[Members]:
+    """The busiest first."""
+    context.require_sync()
+    pods, pace = context.pods, Pace()
+    found = {
+        each.class_id: Members(each.class_id, each.key, each, [], set(each.owners))
+        for each in context.classes
+    }
+    for state in list(pods.pending.values()):
+        await pace()
+        if pods.is_current(state) and (
+            every_scheduler or state.pod.spec.scheduler_name in pods.scheduler_names
+        ):
+            # Reserved pods can repel it, and which of them count depends on its priority.
+            context.ledger.view_as(state.pod.spec.priority)
+            key, class_id = pods.class_of(state)
+            members = found.get(class_id) or found.setdefault(class_id, Members(class_id, key))
+            members.pods.append(state.pod)
+            if owner := owner_of(state.pod):
+                members.owners.add(owner)
+    for members in found.values():
+        await pace()
+        members.pods.sort(key=lambda pod: pod.full_name)
+    return sorted(found.values(), key=lambda each: (-each.hits, -len(each.pods), each.class_id))
+
+
+def owner_of(pod: Pod) -> str | None:
+    owner = pod.metadata.controller
+    return f"{owner.kind}/{pod.metadata.namespace}/{owner.name}" if owner else None
+
+
+def first_reasons(context: Context, members: Members) -> tuple[Rows, list[tuple[str, str, Rows]]]:
+    """The rows that fit, and the others by predicate and reason. No rule is asked anything new."""
+    context.ledger.view_as(members.pods[0].spec.priority if members.pods else 0)
+    verdicts, refused = context.classes.peek(members.key, bypass=False), []
+    for failure in verdicts.failures(np.flatnonzero(context.nodes.alive)):
+        assert failure.predicate is not None
+        refused.append((failure.predicate.name, ", ".join(failure.reasons), failure.rows))
+    fitting = np.flatnonzero(verdicts.fits())
+    for result in context.book.existing(members.key):
+        result.catch_up()
+        rule = RuleVerdicts([result]).so_far()
+        refused += [(result.rule.name, reason, rows) for reason, rows in rule.refusals(fitting)]
+        fitting = rule.passing(fitting)
+    return fitting, refused
+
+
+async def find_pod(context: Context, full_name: str) -> Pod | Occupant:
+    """Of a bound pod, only the room that it holds is kept."""
+    context.require_sync()
+    namespace, slash, name = full_name.partition("/")
+    if not (namespace and slash and name):
+        raise BadInput(f"{full_name[:320]!r} is not NAMESPACE/NAME")
+    for state in context.pods.pending.values():
+        if state.pod.metadata.name == name and state.pod.metadata.namespace == namespace:
+            return state.pod
+    pace = Pace()
+    for node in context.nodes.names.copy():
+        await pace()
+        for occupant in context.ledger.on_node(node):
+            if occupant.name == name and occupant.namespace == namespace and occupant.hold is Hold.BOUND:
+                return occupant
+    raise BadInput(f"no pod {full_name[:320]!r} is pending or running")
