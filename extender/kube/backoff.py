@@ -11,10 +11,13 @@ class Backoff:
         self._reset_after = reset_after
         self._failed_at = time.monotonic()
 
+    def reset(self) -> None:
+        self._next = self._first
+
     def next_pause(self) -> float:
         now = time.monotonic()
         if now - self._failed_at > self._reset_after:
-            self._next = self._first
+            self.reset()
         self._failed_at = now
         pause, self._next = self._next, min(self._next * 2, self._most)
         return pause * random.uniform(1, 2)

@@ -30,7 +30,7 @@ LATE_END_SECONDS = 3.0
 # The server keeps about this much history. Beyond it, a list may mend what resuming has not.
 HISTORY_SECONDS = 75.0
 # Before jitter, which may double it. The scheduler's own back-off of up to 10 s comes on top.
-LONGEST_PAUSE_SECONDS = 3.0
+LONGEST_PAUSE_SECONDS = 2.0
 SHORT_WATCH_SECONDS = 1.0
 # The server's clock may run a little faster than ours.
 _FULL_LENGTH = 0.9
@@ -87,6 +87,7 @@ class Reflector:
         self._query = {"fieldSelector": UNFINISHED_PODS} if kind is POD else {}
         self._retries = Backoff(most=LONGEST_PAUSE_SECONDS)
         self._relists = Backoff()
+        self._last_failure: tuple[str, int, float] | None = None
         self._listed_at = self.current_at = time.monotonic()
         """When the sink was last known to have every change."""
         self._version = ""
@@ -121,7 +122,11 @@ class Reflector:
         else:
             # An attempt that timed out has waited long enough.
             pause = max(0, started + self._retries.next_pause() - now)
-        log.warning("cannot %s %s: %s; next try in %.1f s", action, self._kind.name, error, pause)
+        # One warning for each way of failing in an outage, since retries are frequent.
+        failure = (action, error.status, self.current_at)
+        level = logging.DEBUG if failure == self._last_failure else logging.WARNING
+        self._last_failure = failure
+        log.log(level, "cannot %s %s: %s; next try in %.1f s", action, self._kind.name, error, pause)
         await asyncio.sleep(pause)
 
     async def _list(self) -> str:
@@ -167,6 +172,7 @@ class Reflector:
         # An event may be old, and the server ends a watch early if we fall behind. A full one is proof.
         if lasted >= _FULL_LENGTH * WATCH_SECONDS:
             self.current_at = started + min(lasted, WATCH_SECONDS)
+            self._retries.reset()
         elif not count and lasted < SHORT_WATCH_SECONDS:
             raise _CannotResume(500, "the watch ended at once, with no event")
 

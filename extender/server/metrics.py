@@ -80,7 +80,7 @@ class Metrics(Collector):
             yield CounterMetricFamily(f"eqclass_{name}", meaning, getattr(stats, name))
         yield CounterMetricFamily(
             "eqclass_rows_evaluated",
-            "Nodes on which a built-in predicate was evaluated.",
+            "Nodes evaluated again by a built-in predicate, to keep a cached result current.",
             self._engine.context.cluster.rows_evaluated,
         )
         yield GaugeMetricFamily(

@@ -87,10 +87,11 @@ async def test_a_watch_resumes_after_its_last_whole_event(play, sink, monkeypatc
 
 
 @pytest.mark.parametrize("code", [429, 503, 504])
-async def test_a_watch_on_a_busy_server_resumes_without_a_list(play, pauses, code):
+async def test_a_watch_on_a_busy_server_resumes_without_a_list(play, pauses, code, caplog):
     assert await play(page(), *[failure(code)] * 6) == ["list", *["watch 10"] * 7]
     assert len(pauses) == 6
     assert max(pauses) <= 2 * reflector.LONGEST_PAUSE_SECONDS
+    assert caplog.text.count("cannot watch Pod") == 1
 
 
 async def test_a_watch_that_has_failed_for_longer_than_the_history_lists_again(play, monkeypatch):
