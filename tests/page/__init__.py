@@ -1,0 +1,1 @@
+"""The page on the admin port, in a real browser."""

@@ -1,0 +1,139 @@
+"""The routes that the page polls."""
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer as LocalServer
+from prometheus_client import CollectorRegistry, Histogram
+
+from extender.model.kinds import NODE, POD
+from extender.server import page_history, wire
+from extender.server.page_history import History
+from tests import builders as b
+from tests.page import scene
+from tests.page.site import engine_on, serving
+
+
+def reasons_by_node(node_map):
+    return {
+        name: node_map["reasons"][index]["reason"]
+        for zone in node_map["zones"]
+        for name, index in zip(zone["nodes"], zone["reasons"], strict=True)
+    }
+
+
+async def read_everything(site):
+    """Returns the maps."""
+    await site.data("status")
+    await site.data("pending")
+    return [
+        await site.data("nodes", **{"class": row["classId"]}) for row in (await site.data("classes"))["rows"]
+    ]
+
+
+async def test_the_map_says_of_each_node_what_the_scheduler_is_told():
+    [pod] = scene.search([0])
+    async with serving(engine_on([*scene.nodes_and_load(300), pod], rules=[scene.KERNEL_RULE])) as site:
+        [node_map] = await read_everything(site)
+        shown = reasons_by_node(node_map)
+        told = await site.verb("filter", {"Pod": pod, "NodeNames": list(shown)})
+    refused = told["FailedNodes"] | told["FailedAndUnresolvableNodes"]
+    assert shown == dict.fromkeys(told["NodeNames"], "fits") | refused
+    assert len(shown) == sum(reason["nodes"] for reason in node_map["reasons"]) == 300
+    assert len(node_map["reasons"]) == 8
+    assert {zone["name"] for zone in node_map["zones"]} == set(scene.ZONES)
+
+
+async def test_looking_changes_no_count_and_caches_nothing():
+    cached, *_ = scene.search(range(3))
+    objects = [*scene.nodes_and_load(50), *scene.search(range(3)), *scene.stuck(4)]
+    async with serving(engine_on(objects, rules=[scene.KERNEL_RULE])) as site:
+        engine = site.engine
+        assert await site.schedule(cached, [f"node-{index}" for index in range(20)])
+        before = repr((engine.stats(), engine.rule_totals(), engine.context.ledger.version))
+        assert len(await read_everything(site)) == 3
+        assert repr((engine.stats(), engine.rule_totals(), engine.context.ledger.version)) == before
+
+
+async def test_the_map_follows_a_change_that_a_rule_reads():
+    old, new = (b.node("n", labels={"kernel": version}) for version in ("5.15", "6.8"))
+    async with serving(engine_on([old, *scene.search([0])], rules=[scene.KERNEL_RULE])) as site:
+        assert reasons_by_node(*await read_everything(site)) == {"n": "node(s) had too old a kernel (kernel)"}
+        site.engine.put(NODE.decode(wire.encode(new)))
+        assert reasons_by_node(*await read_everything(site)) == {"n": "fits"}
+
+
+async def test_a_delegate_is_never_called_and_nodes_it_has_not_seen_are_marked():
+    calls = []
+
+    async def refuse_n1(request):
+        calls.append(await request.json())
+        return web.json_response({"NodeNames": ["n0"], "FailedNodes": {"n1": "no licence"}})
+
+    app = web.Application()
+    app.router.add_post("/{path:.*}", refuse_n1)
+    pod = b.pod("p")
+    async with LocalServer(app) as delegate:
+        licences = {"name": "licences", "url": str(delegate.make_url("/filter")), "nodeCacheCapable": True}
+        engine = engine_on([*(b.node(f"n{index}") for index in range(3)), pod], delegates=[licences])
+        async with serving(engine) as site:
+            unasked = "may fit: licences has not been asked"
+            assert set(reasons_by_node(*await read_everything(site)).values()) == {unasked}
+            assert "On 3 of them, licences has not" in (await site.data("pending"))["rows"][0]["summary"]
+            assert calls == []
+            await site.verb("filter", {"Pod": pod, "NodeNames": ["n0", "n1"]})
+            shown = reasons_by_node(*await read_everything(site))
+            assert shown == {"n0": "fits", "n1": "no licence (licences)", "n2": unasked}
+            assert len(calls) == 1
+        await engine.context.book.rules["licences"].close()
+
+
+async def test_a_class_whose_pods_are_all_bound_keeps_its_map():
+    pod = b.pod("web-0", cpu=5)
+    async with serving(engine_on([b.node("n0"), b.node("n1"), pod])) as site:
+        await site.schedule(pod, ["n0"])
+        [row] = (await site.data("classes"))["rows"]
+        assert (row["title"], row["traits"], row["pendingPods"]) == ("like default/web-0", "5 cpu", 0)
+        assert reasons_by_node(*await read_everything(site)) == {"n0": "Insufficient cpu", "n1": "fits"}
+
+
+async def test_pending_pods_are_searched_one_by_one():
+    async with serving(engine_on([b.node("n"), *scene.stuck(30)])) as site:
+        train, warehouse = (await site.data("pending"))["rows"]
+        assert (train["pods"], warehouse["pods"]) == (30, 3)
+        assert 47 * 60 <= train["oldestSeconds"] < 57 * 60
+        [found] = (await site.data("pending", search="TRAIN-17", offset=500))["rows"]
+        assert (found["names"], found["classId"]) == (["ml/train-17"], train["classId"])
+        assert (await site.data("classes", search="statefulset/data"))["total"] == 1
+
+
+async def test_bad_requests_are_named():
+    async with serving(engine_on([b.node("n")])) as site:
+        for offset in ("-1", "x", "9" * 5000):
+            assert (
+                "offset must be a whole number" in (await site.data("classes", 400, offset=offset))["message"]
+            )
+        assert (await site.data("nodes", 404, **{"class": "0" * 32}))["message"] == "no such class"
+        for method, path, status in [("POST", "ui/data/status", 405), ("GET", "ui/static/..%2Fpage.py", 404)]:
+            async with site.session.request(method, site.url + path, json={}) as response:
+                assert response.status == status
+
+
+async def test_each_sample_holds_only_what_happened_since_the_last(monkeypatch):
+    monkeypatch.setattr(page_history, "MAX_SAMPLES", 3)
+    engine = engine_on([b.node("n")])
+    seconds = Histogram("seconds", "", ["verb"], buckets=(0.001, 0.002, 1), registry=CollectorRegistry())
+    history = History(engine, seconds)
+    history.sample()
+    for name in "abc":
+        await engine.filter(POD.decode(wire.encode(b.pod(name))), ["n"])
+    for duration in [0.0015] * 100:
+        seconds.labels("place").observe(duration)
+    history.sample()
+    history.sample()
+    seconds.labels("place").observe(30)
+    history.sample()
+    busy, idle, slow = history.samples
+    assert (busy.hits, busy.misses, idle.hits, idle.misses, idle.verbs) == (2, 1, 0, 0, {})
+    place = busy.verbs["place"]
+    assert (place.calls, place.p50, place.p99) == pytest.approx((100, 0.0015, 0.00199))
+    assert slow.verbs["place"] == page_history.Latency(1, 1, 1)
