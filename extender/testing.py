@@ -16,6 +16,7 @@ from extender.model.rule_config import PluginConfig
 from extender.predicates.base import Predicate
 from extender.rules.base import NOT_CHECKED, RuleError
 from extender.rules.plugin import PluginRule
+from extender.scheduling.admission.policy import CheckPolicy
 from extender.scheduling.pods import Pods
 
 __all__ = ["check_plugin", "check_plugin_async"]
@@ -73,7 +74,7 @@ class _Trial:
         self._cluster = Cluster()
         # Time stands still, so that nothing expires and hides a stale answer.
         self._book = RuleBook(self._cluster, 1 << 20, lambda: 0.0)
-        self._pods = Pods(self._cluster, self._book, ())
+        self._pods = Pods(self._cluster, self._book, (), CheckPolicy(()))
 
     def apply(self, change: Manifest) -> str:
         """Returns what happened, in words."""

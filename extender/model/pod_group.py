@@ -42,7 +42,7 @@ class _NamedGroup(Part, frozen=True):
     policy: _Policy = _Policy()
 
 
-class _Spec(Part, frozen=True):
+class GroupSpec(Part, frozen=True):
     min_member: int | None = None
     min_task_member: dict[str, int] | None = None
     queue: str | None = None
@@ -59,7 +59,7 @@ class _Wire(Part, frozen=True):
 def parse_pod_group(source: str, data: JsonBytes) -> PodGroup:
     wire = msgspec.json.decode(data, type=_Wire)
     try:
-        spec = msgspec.convert(wire.spec or {}, _Spec)
+        spec = msgspec.convert(wire.spec or {}, GroupSpec)
     except msgspec.ValidationError as error:
         return PodGroup(source, wire.metadata, {}, {}, problem=str(error).replace("`$", "`spec"))
     if source == UPSTREAM_WORKLOAD:

@@ -59,6 +59,8 @@ class Placement:
         bypass = await context.receive(pod)
         if not offered:
             return FilterResult([])
+        if pod.uid in self._pods.assumed:
+            await self._assumptions.rule_out_bind(pod.uid)
         if placing and self._assumptions.is_full(pod.uid):
             await self._assumptions.wait_for_room(pod.uid)
         inquiry = Inquiry(context, pod, bypass=bypass, count=True)
