@@ -47,12 +47,12 @@ class Site:
         return node
 
 
-def engine_on(objects, **config):
+def engine_on(objects, live=False, **config):
     snapshot = Snapshot()
     for obj in objects:
         snapshot.add(msgspec.Raw(msgspec.json.encode(obj)), "the scene")
     cluster = MemoryCluster(snapshot)
-    engine = Engine(cluster, Settings(msgspec.convert(config_of(**config), Config), live=False))
+    engine = Engine(cluster, Settings(msgspec.convert(config_of(**config), Config), live=live))
     cluster.feed(engine)
     return engine
 

@@ -190,16 +190,18 @@ async def test_the_charts_have_what_happened_before_the_page_opened(page, monkey
 
 
 async def test_empty_not_synced_gone_and_back(page):
-    engine, state, banner = engine_on([]), page.locator("#state"), page.locator("#banner")
+    engine, state, banner = engine_on([], live=True), page.locator("#state"), page.locator("#banner")
     async with serving(engine) as site:
+        await page.clock.install()
         await page.goto(site.url)
+        await expect(state).to_have_text("Live")
         await expect(page.locator("#pending")).to_contain_text("No pod is pending.")
         await expect(page.locator("#classes")).to_contain_text("No classes yet.")
         await expect(page.locator("#latency")).to_contain_text("The scheduler has not called")
         engine.put(pod := POD.decode(wire.encode(b.pod("p"))))
-        # No prompting here: the page polls by itself.
+        # Only time passes: the page polls by itself.
+        await page.clock.fast_forward("00:20")
         await expect(page.locator("#nodes .empty")).to_have_text("The cluster has no nodes.")
-        await expect(state).to_have_text("Snapshot")
         engine.set_synced(False)
         await poll_now(page)
         await expect(state).to_have_text("Not synced")
