@@ -39,6 +39,7 @@ class LeaseFollower:
         self._prefix = f"{os.environ.get('HOSTNAME') or socket.gethostname()}_"
         self._holder: str | None = None
         self._holder_is_ours = False
+        self._known_by_name = False
         self._called = False
         self._leading = False
         set_leading(False)
@@ -74,11 +75,13 @@ class LeaseFollower:
 
     def _observe(self, holder: str) -> None:
         if holder == self._holder:
-            self._holder_is_ours |= self._called
+            # A call may be a stalled one from our scheduler's last term. If names tell, it does not last.
+            self._holder_is_ours = self._called or (self._holder_is_ours and not self._known_by_name)
         else:
             # A call since the last look came from the old holder if that was ours, else from the new one.
             self._holder_is_ours = self._called and not self._holder_is_ours
-        self._holder_is_ours |= holder.startswith(self._prefix)
+        if holder.startswith(self._prefix):
+            self._holder_is_ours = self._known_by_name = True
         self._holder, self._called = holder, False
         self._lead(self._holder_is_ours)
 

@@ -28,7 +28,6 @@ async def test_leading_follows_the_holder(cluster, client):
     async with background(follower.run()):
         assert not await polled()
         cluster.api.create(b.resource("coordination.k8s.io/v1", "Lease", "followed", "default", spec={}))
-        assert await hand_to("here_1")
         assert not await hand_to("here-too_1")
 
         follower.note_call()
@@ -38,6 +37,13 @@ async def test_leading_follows_the_holder(cluster, client):
         # Our scheduler's last call, just before it lost the Lease, says nothing of the next holder.
         follower.note_call()
         assert not await hand_to("elsewhere_1")
+
+        assert await hand_to("here_1")
+        assert not await hand_to("elsewhere_2")
+
+        # A call that had stalled since our scheduler's term must not make two writers for good.
+        follower.note_call()
+        assert not await polled()
     cluster.api.delete("Lease", "followed")
 
 
