@@ -9,6 +9,7 @@ from tests.harness import ControlPlane
 @pytest.fixture(scope="package")
 def shared_rig(control_plane: ControlPlane) -> Iterator[Rig]:
     control_plane.reset()
+    control_plane.audit()  # Other tests may have earned their 403s.
     shared = Rig(control_plane)
     yield shared
     control_plane.stop_components()
@@ -23,3 +24,4 @@ def rig(shared_rig: Rig) -> Iterator[Rig]:
     log = shared_rig.new_log()
     print(log)
     assert "Traceback" not in log
+    assert shared_rig.plane.forbidden() == [], "deploy/chart/templates/role.yaml lacks a right"

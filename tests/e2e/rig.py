@@ -8,12 +8,15 @@ from pathlib import Path
 from tests.builders import HOSTNAME, node, pod, taint, toleration
 from tests.harness import ControlPlane, Process, Stack, start_controller_manager, start_stack, wait_for
 from tests.harness.api import WIPED_KINDS
+from tests.harness.chart import role_kubeconfig
 from tests.harness.components import WORKLOAD_CONTROLLERS
 
 PATIENCE_SECONDS = 60
 # Longer than the first back-off of the scheduler and of eqclass, so that a retry loop cannot hide in it.
 QUIET_SECONDS = 1.5
 DEVICE_KINDS = ("ResourceClaim", "ResourceSlice", "DeviceClass")
+# The chart's `rbac.owners`: the custom kinds that own pods in these tests.
+CUSTOM_OWNERS = [{"apiGroups": ["example.com"], "resources": ["flocks"]}]
 
 
 class Rig:
@@ -38,7 +41,11 @@ class Rig:
         config: Sequence[str] = (),
         kubeconfig: Path | None = None,
     ) -> None:
-        """Returns once eqclass and the scheduler have seen the objects. Counts start from here."""
+        """Returns once eqclass and the scheduler have seen the objects. Counts start from here.
+
+        Without `kubeconfig`, eqclass has just the rights that the chart gives it for these flags.
+        """
+        kubeconfig = kubeconfig or role_kubeconfig(self.plane, serve, config, CUSTOM_OWNERS)
         options = (mode, tuple(serve), tuple(config), kubeconfig)
         if self._stack is not None and not (self._stack.running and options == self._options):
             self._stack.kill()

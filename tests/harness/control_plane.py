@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+import json
 import secrets
 import shutil
 import subprocess
@@ -28,6 +29,15 @@ DISABLED_ADMISSION = (
     "Priority",
     "RuntimeClass",
 )
+# Only requests by this namespace's service accounts are logged, so the benchmarks pay nothing.
+AUDITED_NAMESPACE = "kube-system"
+AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [{"level": "Metadata", "userGroups": [f"system:serviceaccounts:{AUDITED_NAMESPACE}"]}],
+}
+TOKEN_SECONDS = 7 * 24 * 3600
 
 
 class ControlPlane:
@@ -39,6 +49,7 @@ class ControlPlane:
         self._servers: list[Process] = []
         self._components: list[Process] = []
         self._file_numbers = itertools.count(1)
+        self._audit_read = 0
 
     def __enter__(self) -> Self:
         self.directory = Path(tempfile.mkdtemp(prefix="eqclass-"))
@@ -89,7 +100,22 @@ class ControlPlane:
 
     def service_account_kubeconfig(self, name: str, namespace: str = "default") -> Path:
         """Credentials with only the rights that RBAC gives this existing service account."""
-        return self.write_kubeconfig(self.kubectl("create", "token", name, "-n", namespace).strip())
+        path = self.api.path("ServiceAccount", name, namespace, "token")
+        answer = self.api.request("POST", path, {"spec": {"expirationSeconds": TOKEN_SECONDS}})
+        return self.write_kubeconfig(answer["status"]["token"])
+
+    def audit(self) -> list[dict]:
+        """The audit events of AUDITED_NAMESPACE's service accounts, since the last call."""
+        with (self.directory / "audit.log").open("rb") as log:
+            log.seek(self._audit_read)
+            lines = [line for line in log if line.endswith(b"\n")]
+        self._audit_read += sum(map(len, lines))
+        return [json.loads(line) for line in lines]
+
+    def forbidden(self) -> list[str]:
+        """The messages of those of them that ended in a 403."""
+        answers = (event.get("responseStatus", {}) for event in self.audit())
+        return sorted({answer.get("message", "") for answer in answers if answer.get("code") == 403})
 
     def write_kubeconfig(self, token: str) -> Path:
         authority = base64.b64encode(self.certificate.read_bytes()).decode()
@@ -151,6 +177,7 @@ class ControlPlane:
 
     def _start_api_server(self) -> Process:
         port = free_port()
+        (self.directory / "audit-policy.json").write_text(json.dumps(AUDIT_POLICY))
         command = [
             tool("kube-apiserver", self.version),
             *self.serving_flags(port),
@@ -165,6 +192,9 @@ class ControlPlane:
             f"--service-account-signing-key-file={self.key}",
             f"--disable-admission-plugins={','.join(DISABLED_ADMISSION)}",
             "--delete-collection-workers=16",
+            f"--audit-policy-file={self.directory / 'audit-policy.json'}",
+            f"--audit-log-path={self.directory / 'audit.log'}",
+            "--audit-log-maxsize=100000",  # Megabytes: never rotated.
             *self._api_server_flags,
         ]
         http = self.https({"Authorization": f"Bearer {self.token}"})

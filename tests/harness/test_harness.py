@@ -9,6 +9,7 @@ import pytest
 
 from tests import builders as b
 from tests.harness import free_port, start_controller_manager, start_scheduler, wait_for
+from tests.harness.chart import role_kubeconfig
 from tests.harness.tools import TOOLS_DIR
 
 HOLD_A_CHILD = """
@@ -60,3 +61,12 @@ def test_children_end_with_their_parent(ending, tmp_path):
 def test_a_port_given_here_is_not_given_to_another_process():
     ask = f"from tests.harness.process import claim_port; print(claim_port({free_port()}))"
     assert subprocess.check_output([sys.executable, "-c", ask], cwd=TOOLS_DIR.parent, text=True) == "False\n"
+
+
+def test_a_request_beyond_the_charts_role_is_refused_and_reported(control_plane):
+    kubeconfig = role_kubeconfig(control_plane)
+    control_plane.audit()
+    with pytest.raises(subprocess.CalledProcessError):
+        control_plane.kubectl("--kubeconfig", str(kubeconfig), "get", "--raw", "/api/v1/secrets")
+    (message,) = wait_for(control_plane.forbidden)
+    assert 'cannot list resource "secrets"' in message

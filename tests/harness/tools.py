@@ -1,4 +1,4 @@
-"""Fetches the Kubernetes programs, helm and promtool from conda-forge, once per version, into .tools/."""
+"""Fetches the Kubernetes programs, helm and Prometheus from conda-forge, once per version, into .tools/."""
 
 import asyncio
 import fcntl
@@ -11,7 +11,7 @@ DEFAULT_VERSION = "1.34.3"
 PREVIOUS_VERSION = "1.33.4"
 TOOLS_DIR = Path(__file__).resolve().parents[2] / ".tools"
 CHANNEL = "conda-forge"
-SEPARATE_PACKAGES = {"helm": "kubernetes-helm==4.2.0", "promtool": "prometheus==2.34.0"}
+SEPARATE_PACKAGES = {"helm": "kubernetes-helm==4.2.0", "prometheus": "prometheus==2.34.0"}
 
 
 def tool(name: str, version: str = DEFAULT_VERSION) -> Path:

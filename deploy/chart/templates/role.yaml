@@ -1,0 +1,60 @@
+# All that eqclass may do, apart from reading its scheduler's Lease.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- include "eqclass.clusterMetadata" (list . "") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes, namespaces, persistentvolumes, persistentvolumeclaims]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list, watch]
+  # patch wakes a refused pod.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, patch]
+  # Nominations and checks.
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  # To choose victims.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
+  # Gangs.
+  - apiGroups:
+      - scheduling.x-k8s.io
+      - scheduling.sigs.k8s.io
+      - scheduling.volcano.sh
+      - scheduling.incubator.k8s.io
+      - scheduling.k8s.io
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [workloads]
+    verbs: [list, watch]
+  # Owners, for the opt-out annotation.
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [replicasets, deployments, statefulsets, daemonsets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [get]
+  {{- range .Values.rbac.owners }}
+  - apiGroups: {{ toJson .apiGroups }}
+    resources: {{ toJson .resources }}
+    verbs: [get]
+  {{- end }}
+  {{- if .Values.bind }}
+  - apiGroups: [""]
+    resources: [pods/binding]
+    verbs: [create]
+  {{- end }}
+  {{- if .Values.preempt }}
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  {{- end }}
