@@ -10,13 +10,15 @@ import msgspec
 
 from extender.cli.demo_cluster import Json, Workload, generate_nodes, generate_workloads
 from extender.cli.output import Failure, hit_rate, print_table
-from extender.cli.scheduler_config import MIN_WINDOW
 from extender.kube.memory import MemoryCluster
 from extender.kube.snapshot import Snapshot
+from extender.model.window import SMALLEST_WINDOW
 from extender.scheduling.engine import Engine
 from extender.scheduling.settings import Settings
 from extender.server.address import Address
 from extender.server.listeners import Addresses, listening
+
+_JSON = {"Content-Type": "application/json"}
 
 
 async def run_demo(node_count: int, pod_count: int) -> None:
@@ -49,7 +51,7 @@ class _Player:
         self._verbs = f"http://{addresses.listen}"
         self._admin = f"http://{addresses.admin}/v1"
         self._cluster = cluster
-        self._window = min(MIN_WINDOW, len(nodes))
+        self._window = min(SMALLEST_WINDOW, len(nodes))
         self._rotation = itertools.cycle(nodes)
 
     async def play(self, workloads: list[Workload]) -> None:
@@ -92,7 +94,7 @@ class _Player:
 
     async def _call(self, url: str, body: Json | None = None) -> Any:
         method, data = ("GET", None) if body is None else ("POST", msgspec.json.encode(body))
-        async with self._session.request(method, url, data=data) as response:
+        async with self._session.request(method, url, data=data, headers=_JSON) as response:
             content = await response.read()
         if response.status != 200 or (answer := msgspec.json.decode(content)).get("Error"):
             raise Failure(f"{url}: {content.decode()}")

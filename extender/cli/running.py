@@ -4,10 +4,12 @@ import asyncio
 import gc
 import logging
 import os
+import resource
 import signal
 import threading
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,15 +22,28 @@ from extender.cli.reloading import Reloader
 from extender.kube.memory import MemoryCluster
 from extender.kube.snapshot import Snapshot
 from extender.scheduling.engine import Engine
+from extender.scheduling.read_only import ReadOnly
 from extender.scheduling.settings import Settings
+from extender.scheduling.shadow import Shadow
+from extender.server.keyring import Keyring
+from extender.server.limits import PORT_LIMITS
 from extender.server.listeners import Addresses, listening
 from extender.server.metrics import Reloads
+from extender.server.shadow_metrics import ShadowMetrics
 
 log = logging.getLogger(__name__)
 
 THREAD_GRACE_SECONDS = 2.0
 
 Job = Callable[[], Coroutine[Any, Any, None]]
+
+
+@dataclass(frozen=True)
+class Setup:
+    settings: Settings
+    addresses: Addresses
+    keyring: Keyring
+    source: ConfigFile | None
 
 
 def until_signalled(work: Coroutine[Any, Any, None]) -> None:
@@ -45,7 +60,18 @@ def until_signalled(work: Coroutine[Any, Any, None]) -> None:
         log.info("stopped")
         _exit_soon(0)
 
+    _allow_enough_files()
     uvloop.run(run())
+
+
+def _allow_enough_files() -> None:
+    """With the usual limit of 1,024, one port's clients could use up the descriptors of all."""
+    wanted = 1024 + sum(each.connections for each in PORT_LIMITS.values())
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        with suppress(ValueError, OSError):
+            allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
 
 
 def _exit_soon(code: int) -> None:
@@ -66,11 +92,9 @@ def _engine_jobs(engine: Engine, source: ConfigFile | None, reloads: Reloads) ->
     return [engine.run] if source is None else [engine.run, Reloader(source, engine, reloads).run]
 
 
-async def serve_snapshot(
-    snapshot: Snapshot, settings: Settings, addresses: Addresses, source: ConfigFile | None
-) -> None:
+async def serve_snapshot(snapshot: Snapshot, setup: Setup) -> None:
     cluster = MemoryCluster(snapshot)
-    engine = Engine(cluster, settings)
+    engine = Engine(cluster, setup.settings)
     cluster.feed(engine)
     stats = engine.stats()
     log.info(
@@ -79,15 +103,12 @@ async def serve_snapshot(
     if not stats.nodes:
         log.warning("the snapshot has no nodes, so every pod will be refused")
     reloads = Reloads()
-    await supervise(listening(engine, addresses, reloads=reloads), _engine_jobs(engine, source, reloads))
+    ports = listening(engine, setup.addresses, reloads=reloads, keyring=setup.keyring)
+    await supervise(ports, _engine_jobs(engine, setup.source, reloads))
 
 
 async def serve_cluster(
-    kubeconfig: Path | None,
-    lease: tuple[str, str] | None,
-    settings: Settings,
-    addresses: Addresses,
-    source: ConfigFile | None,
+    kubeconfig: Path | None, lease: tuple[str, str] | None, setup: Setup, *, shadowing: bool
 ) -> None:
     # The credentials library takes a second to import, which a snapshot need not pay.
     from extender.kube.client import Client
@@ -98,16 +119,27 @@ async def serve_cluster(
 
     credentials = await Credentials.find(kubeconfig)
     async with Client(credentials) as client:
-        engine = Engine(LiveCluster(client), settings)
+        api = LiveCluster(client)
+        engine = Engine(ReadOnly(api) if shadowing else api, setup.settings)
+        shadow = Shadow(engine) if shadowing else None
         reloads = Reloads()
-        jobs: list[Job] = [*_engine_jobs(engine, source, reloads), partial(follow_cluster, client, engine)]
-        on_call = None
-        if lease is not None:
+        jobs: list[Job] = [
+            *_engine_jobs(engine, setup.source, reloads),
+            partial(follow_cluster, client, shadow or engine),
+        ]
+        on_call, collectors = None, []
+        if shadow is not None:
+            jobs += [shadow.run, shadow.report]
+            on_call, collectors = shadow.refuse_call, [ShadowMetrics(shadow.verdicts)]
+        elif lease is not None:
             follower = LeaseFollower(client, *lease, engine.set_leading)
             jobs.append(follower.run)
             on_call = follower.note_call
-        log.info("following the cluster at %s", credentials.server)
-        await supervise(listening(engine, addresses, client.requests, on_call, reloads), jobs)
+        log.info("%s the cluster at %s", "shadowing" if shadowing else "following", credentials.server)
+        ports = listening(
+            engine, setup.addresses, client.requests, on_call, reloads, setup.keyring, collectors
+        )
+        await supervise(ports, jobs)
 
 
 async def supervise(ports: AbstractAsyncContextManager[Addresses], jobs: Sequence[Job]) -> None:
@@ -116,7 +148,8 @@ async def supervise(ports: AbstractAsyncContextManager[Addresses], jobs: Sequenc
     try:
         # The jobs outlive the ports, so that a request being drained still sees the cluster change.
         async with ports as addresses:
-            log.info("listening on %s; admin on %s; gRPC on %s", *addresses)
+            probes = f"; probes on {addresses.probes}" if addresses.probes else ""
+            log.info("listening on %s; admin on %s; gRPC on %s%s", *addresses[:3], probes)
             # What exists by now lives for ever, and every full collection would walk it again.
             gc.freeze()
             tasks += [asyncio.create_task(job()) for job in jobs]

@@ -10,11 +10,11 @@ import typer
 from extender.cli.options import DEFAULT_SCHEDULER
 from extender.cli.output import print_json
 from extender.model.errors import BadInput
+from extender.model.window import SMALLEST_WINDOW
 
-# kube-scheduler looks for at least this many nodes, whatever the percentage.
-MIN_WINDOW = 100
 # The default of 50 requests a second would cap the scheduler at 50 pods a second.
 CLIENT_QPS = 5000
+_DEFAULT_LEASE = "kube-scheduler"
 _CROSS_NODE_PLUGINS = ("PodTopologySpread", "InterPodAffinity")
 # Preemption goes with them: it finds victims by running these filters, and reports errors without them.
 _NODE_LOCAL_PLUGINS = (
@@ -48,7 +48,7 @@ def scheduler_config(
     window: Annotated[
         int | None,
         typer.Option(
-            min=MIN_WINDOW,
+            min=SMALLEST_WINDOW,
             metavar="NODES",
             help="Nodes offered per pod. Default: 100 in place mode, the scheduler's own in assist mode.",
         ),
@@ -68,6 +68,18 @@ def scheduler_config(
     kubeconfig: Annotated[
         str | None, typer.Option(metavar="FILE", help="The scheduler's kubeconfig, as a path on its host.")
     ] = None,
+    tls_ca: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="The CA of `serve --tls-cert`, on the scheduler's host."),
+    ] = None,
+    tls_cert: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The scheduler's certificate, for `serve --client-ca`.")
+    ] = None,
+    tls_key: Annotated[str | None, typer.Option(metavar="FILE", help="The key of --tls-cert.")] = None,
+    tls_server_name: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The name in eqclass's certificate, if not that of --url."),
+    ] = None,
     output: Annotated[Syntax, typer.Option("--output", "-o", help="The output format.")] = Syntax.YAML,
 ) -> None:
     """Print a KubeSchedulerConfiguration that uses eqclass."""
@@ -76,6 +88,8 @@ def scheduler_config(
         raise BadInput("--all-filters needs --mode place")
     if len(scheduler_name) > 253 or not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", scheduler_name):
         raise BadInput(f"--scheduler-name {scheduler_name!r} is not a lower-case DNS name")
+    if scheduler_name == _DEFAULT_LEASE:
+        raise BadInput(f"--scheduler-name {_DEFAULT_LEASE} would share the default scheduler's Lease")
     config: dict[str, Any] = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",
@@ -87,9 +101,9 @@ def scheduler_config(
         # On the default Lease a second scheduler would wait for ever behind the cluster's own.
         config["leaderElection"] = {"resourceName": scheduler_name}
     if window is not None or mode is Mode.PLACE:
-        config["percentageOfNodesToScore"] = _percentage(window or MIN_WINDOW, nodes)
+        config["percentageOfNodesToScore"] = _percentage(window or SMALLEST_WINDOW, nodes)
     config["profiles"] = [_profile(mode, scheduler_name, all_filters)]
-    config["extenders"] = [_extender(mode, url, bind)]
+    config["extenders"] = [_extender(mode, url, bind) | _tls(url, tls_ca, tls_cert, tls_key, tls_server_name)]
     if output is Syntax.JSON:
         print_json(config)
     else:
@@ -99,7 +113,7 @@ def scheduler_config(
 
 
 def _percentage(window: int, nodes: int) -> int:
-    return 1 if window == MIN_WINDOW else min(100, -(-window * 100 // nodes))
+    return 1 if window == SMALLEST_WINDOW else min(100, -(-window * 100 // nodes))
 
 
 def _profile(mode: Mode, scheduler_name: str, all_filters: bool) -> dict[str, Any]:
@@ -125,6 +139,17 @@ def _extender(mode: Mode, url: str, bind: bool) -> dict[str, Any]:
         "ignorable": False,
         "httpTimeout": "10s",
     }
+
+
+def _tls(url: str, ca: str | None, cert: str | None, key: str | None, name: str | None) -> dict[str, Any]:
+    """Never `enableHTTPS`, whose only effect is to turn verification off when there is no CA."""
+    fields = {"caFile": ca, "certFile": cert, "keyFile": key, "serverName": name}
+    given = {field: value for field, value in fields.items() if value}
+    if given and urlsplit(url).scheme != "https":
+        raise BadInput("the --tls flags need a --url that starts with https://")
+    if bool(cert) != bool(key):
+        raise BadInput("--tls-cert and --tls-key go together")
+    return {"tlsConfig": given} if given else {}
 
 
 def _check_url(url: str) -> None:

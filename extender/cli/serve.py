@@ -1,6 +1,5 @@
 """eqclass serve"""
 
-import logging
 import signal
 from contextlib import nullcontext
 from enum import StrEnum
@@ -9,16 +8,16 @@ from typing import Annotated
 
 import typer
 
-from extender.cli.options import DEFAULT_ADMIN, DEFAULT_SCHEDULER
-from extender.cli.output import printable
+from extender.cli.logs import LogLevel, start_logging
+from extender.cli.options import DEFAULT_ADMIN, DEFAULT_SCHEDULER, Format, split_lease
 from extender.model.errors import BadInput
 
 
-class LogLevel(StrEnum):
-    DEBUG = "debug"
-    INFO = "info"
-    WARNING = "warning"
-    ERROR = "error"
+class Port(StrEnum):
+    LISTEN = "listen"
+    ADMIN = "admin"
+    GRPC = "grpc"
+    PROBES = "probes"
 
 
 def serve(
@@ -42,6 +41,32 @@ def serve(
     ] = "127.0.0.1:8888",
     admin: Annotated[str, typer.Option(metavar="HOST:PORT", help="The admin API as JSON.")] = DEFAULT_ADMIN,
     grpc: Annotated[str, typer.Option(metavar="HOST:PORT", help="The admin API as gRPC.")] = "127.0.0.1:8890",
+    probes: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="A further port, for probes and metrics only.")
+    ] = None,
+    tls_cert: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Serve TLS on every port. Reloaded on change.")
+    ] = None,
+    tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="The key of --tls-cert.")] = None,
+    client_ca: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Require client certificates from this CA, except on --probes."),
+    ] = None,
+    plaintext: Annotated[
+        list[Port] | None,
+        typer.Option(metavar="PORT...", help="Leave these without TLS: listen, admin, grpc, probes."),
+    ] = None,
+    token_file: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Bearer tokens for --admin and --grpc. Reloaded on change."),
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME...", help="Further names to accept as the Host header.")
+    ] = None,
+    allow_unauthenticated: Annotated[
+        bool,
+        typer.Option("--allow-unauthenticated", help="Listen beyond loopback without client authentication."),
+    ] = False,
     scheduler_name: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME...", help=f"Whose pending pods are ours. Default: {DEFAULT_SCHEDULER}."),
@@ -57,30 +82,50 @@ def serve(
     preempt: Annotated[
         bool, typer.Option("--preempt", help="Evict for pods that only spread or anti-affinity blocks.")
     ] = False,
+    shadow: Annotated[
+        bool, typer.Option("--shadow", help="Write nothing, and judge the stock scheduler's placements.")
+    ] = False,
     log_level: Annotated[
         LogLevel, typer.Option(case_sensitive=False, help="The least to log.")
     ] = LogLevel.INFO,
+    log_format: Annotated[Format, typer.Option(help="json: one object a line.")] = Format.TEXT,
 ) -> None:
     """Run the extender."""
     _survive_sighup()
     if snapshot and (kubeconfig or lease):
         raise BadInput(f"--snapshot cannot be combined with {'--kubeconfig' if kubeconfig else '--lease'}")
+    for flag, given in (("--snapshot", snapshot), ("--lease", lease), ("--preempt", preempt)):
+        if shadow and given:
+            raise BadInput(f"--shadow cannot be combined with {flag}")
     if not 0 <= audit <= 1:
         raise BadInput(f"--audit must be between 0 and 1, not {audit}")
     if scheduler_name and not all(scheduler_name):
         raise BadInput("--scheduler-name is empty")
-    lease_name = None if lease is None else _split_lease(lease)
-    _start_logging(log_level)
+    lease_name = None if lease is None else split_lease(lease)
+    start_logging(log_level, log_format)
 
     from extender.cli import running
     from extender.cli.config_file import ConfigFile
     from extender.kube.snapshot import read_snapshot
     from extender.model.config import DEFAULT_CONFIG
     from extender.scheduling.settings import Settings
-    from extender.server.address import Address
-    from extender.server.listeners import Addresses
+    from extender.server.access import Access
+    from extender.server.address import Address, Addresses
+    from extender.server.keyring import Keyring
 
-    addresses = Addresses(*map(Address.parse, (listen, admin, grpc)))
+    addresses = Addresses(
+        *(Address.parse(each) for each in (listen, admin, grpc, probes) if each is not None)
+    )
+    access = Access(
+        tls_cert=tls_cert,
+        tls_key=tls_key,
+        client_ca=client_ca,
+        plaintext=frozenset(plaintext or ()),
+        token_file=token_file,
+        hosts=frozenset(allow_host or ()),
+        allow_unauthenticated=allow_unauthenticated,
+    )
+    access.check(addresses)
     source = ConfigFile.read(config) if config else None
     settings = Settings(
         config=source.parse() if source else DEFAULT_CONFIG,
@@ -89,10 +134,11 @@ def serve(
         preempt=preempt,
         live=not snapshot,
     )
+    setup = running.Setup(settings, addresses, Keyring(access), source)
     if snapshot:
-        work = running.serve_snapshot(read_snapshot(snapshot), settings, addresses, source)
+        work = running.serve_snapshot(read_snapshot(snapshot), setup)
     else:
-        work = running.serve_cluster(kubeconfig, lease_name, settings, addresses, source)
+        work = running.serve_cluster(kubeconfig, lease_name, setup, shadowing=shadow)
     # The engine builds the rules, and so finds their errors.
     with source.locating_errors() if source else nullcontext():
         running.until_signalled(work)
@@ -101,24 +147,3 @@ def serve(
 def _survive_sighup() -> None:
     """Not SIG_IGN, which exec plugins would inherit. A change signalled this early is found by polling."""
     signal.signal(signal.SIGHUP, lambda *_: None)
-
-
-def _split_lease(text: str) -> tuple[str, str]:
-    parts = text.split("/")
-    if len(parts) != 2 or not all(part.strip(".") for part in parts):
-        raise BadInput(f"--lease {text!r} is not NAMESPACE/NAME, such as kube-system/kube-scheduler")
-    return parts[0], parts[1]
-
-
-class _PlainFormatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return printable(super().format(record))
-
-
-def _start_logging(level: LogLevel) -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_PlainFormatter("%(asctime)s %(levelname)s %(message)s"))
-    logging.basicConfig(
-        level=logging.ERROR if level is LogLevel.ERROR else logging.WARNING, handlers=[handler]
-    )
-    logging.getLogger("extender").setLevel(level.upper())

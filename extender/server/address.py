@@ -1,5 +1,6 @@
 """HOST:PORT, as given on the command line."""
 
+import os
 from typing import NamedTuple, Self
 
 from extender.model.errors import BadInput
@@ -21,3 +22,18 @@ class Address(NamedTuple):
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    def cannot_listen(self, port_name: str, error: Exception) -> BadInput:
+        code = getattr(error, "errno", None) or 0
+        return BadInput(
+            f"cannot listen on {self} (--{port_name}): {os.strerror(code) if code > 0 else error}"
+        )
+
+
+class Addresses(NamedTuple):
+    """Named as the flags of `serve`."""
+
+    listen: Address
+    admin: Address
+    grpc: Address
+    probes: Address | None = None

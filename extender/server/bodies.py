@@ -1,25 +1,25 @@
-"""Request and response bodies, as both HTTP ports treat them."""
+"""Request and response bodies, as all HTTP ports treat them."""
 
 from aiohttp import web
 
 from extender.model.errors import BadInput
 from extender.scheduling.answers import Unavailable
+from extender.server.limits import MIB
+from extender.server.rejections import Reason, Rejected
 
 
-class TooLarge(BadInput):
-    def __init__(self, limit: int) -> None:
-        super().__init__(f"the request body is over the limit of {limit / 2**20:g} MiB")
+def too_large(limit: int) -> Rejected:
+    return Rejected(Reason.TOO_LARGE, f"the request body is over the limit of {limit / MIB:g} MiB")
 
 
-async def read_body(request: web.Request) -> bytes:
-    if (request.content_length or 0) > request.client_max_size:
-        raise TooLarge(request.client_max_size)
+async def read_body(request: web.BaseRequest) -> bytes:
+    """The gate has read it already, so for a route this neither waits nor fails."""
     try:
         return await request.read()
     except web.HTTPRequestEntityTooLarge:
-        raise TooLarge(request.client_max_size) from None
-    except (web.RequestPayloadError, ConnectionError):
-        raise BadInput("the request body is incomplete") from None
+        raise too_large(request.client_max_size) from None
+    except (web.RequestPayloadError, OSError):
+        raise Rejected(Reason.MALFORMED, "the request body is incomplete") from None
 
 
 def json_response(body: bytes, status: int = 200) -> web.Response:
@@ -27,6 +27,4 @@ def json_response(body: bytes, status: int = 200) -> web.Response:
 
 
 def status_of(error: BadInput | Unavailable) -> int:
-    if isinstance(error, Unavailable):
-        return 503
-    return 413 if isinstance(error, TooLarge) else 400
+    return 503 if isinstance(error, Unavailable) else 400

@@ -1,10 +1,9 @@
-"""The port that kube-scheduler, the kubelet's probes and Prometheus call."""
+"""What kube-scheduler, the kubelet's probes and Prometheus call. The hot path, so a dict routes it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from extender.model.errors import BadInput
@@ -13,9 +12,10 @@ from extender.scheduling.engine import Engine
 from extender.server import verbs
 from extender.server.bodies import json_response, read_body, status_of
 from extender.server.metrics import Metrics
+from extender.server.rejections import Reason, Rejected
 
-# Without nodeCacheCapable a request holds whole Node objects: 5,000 of them at up to 50 KB each.
-MAX_BODY_BYTES = 256 * 2**20
+Route = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+Routes = dict[tuple[str, str], Route]
 
 VERBS: dict[str, verbs.Handler] = {
     "filter": verbs.handle_filter,
@@ -24,38 +24,59 @@ VERBS: dict[str, verbs.Handler] = {
     "preempt": verbs.handle_preempt,
     "bind": verbs.handle_bind,
 }
+PROBE_PATHS = ("/healthz", "/readyz", "/metrics")
 # The scheduler reads `Error` only from a 200.
-_WITH_ERROR_FIELD = ("filter", "place", "bind")
+_WITH_ERROR_FIELD = ("/filter", "/place", "/bind")
 
 
-def scheduler_app(engine: Engine, metrics: Metrics, on_call: Callable[[], None] | None) -> web.Application:
-    def route(verb: str, handle: verbs.Handler) -> Handler:
+def verb_routes(engine: Engine, metrics: Metrics, on_call: Callable[[], None] | None) -> Routes:
+    """`on_call` runs before each verb, and may refuse it by raising Unavailable."""
+
+    def route(verb: str, handle: verbs.Handler) -> Route:
         observe = metrics.verb_seconds.labels(verb).observe
 
-        async def respond(request: web.Request) -> web.Response:
+        async def respond(request: web.BaseRequest) -> web.Response:
             started = time.perf_counter()
-            if on_call is not None:
-                on_call()
             try:
+                if on_call is not None:
+                    on_call()
                 return json_response(await handle(engine, await read_body(request)))
             except (BadInput, Unavailable) as error:
-                status = 200 if verb in _WITH_ERROR_FIELD else status_of(error)
+                status = 200 if request.path in _WITH_ERROR_FIELD else status_of(error)
                 return json_response(verbs.error_body(error), status)
             finally:
                 observe(time.perf_counter() - started)
 
         return respond
 
-    async def healthz(_: web.Request) -> web.Response:
+    return {("POST", f"/{verb}"): route(verb, handle) for verb, handle in VERBS.items()}
+
+
+def probe_routes(engine: Engine, metrics: Metrics) -> Routes:
+    async def healthz(_: web.BaseRequest) -> web.Response:
         return web.Response(text="ok\n")
 
-    async def readyz(_: web.Request) -> web.Response:
+    async def readyz(_: web.BaseRequest) -> web.Response:
         return web.Response(text="ok\n") if engine.synced else web.Response(text="not synced\n", status=503)
 
-    async def scrape(_: web.Request) -> web.Response:
+    async def scrape(_: web.BaseRequest) -> web.Response:
         return web.Response(body=metrics.render(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
-    app = web.Application(client_max_size=MAX_BODY_BYTES)
-    app.add_routes(web.post(f"/{verb}", route(verb, handle)) for verb, handle in VERBS.items())
-    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", scrape)])
-    return app
+    by_path = dict(zip(PROBE_PATHS, (healthz, readyz, scrape), strict=True))
+    return {(method, path): route for method in ("GET", "HEAD") for path, route in by_path.items()}
+
+
+def router(routes: Routes) -> Route:
+    def dispatch(request: web.BaseRequest) -> Awaitable[web.StreamResponse]:
+        if route := routes.get((request.method, request.path)):
+            return route(request)
+        allowed = [method for method, path in routes if path == request.path]
+        raise web.HTTPMethodNotAllowed(request.method, allowed) if allowed else web.HTTPNotFound()
+
+    return dispatch
+
+
+def refusal(path: str, rejected: Rejected) -> web.Response:
+    """A limit is one that the scheduler itself may meet, so it is put where the pod's events will show it."""
+    for_scheduler = path in _WITH_ERROR_FIELD and rejected.reason in (Reason.TOO_LARGE, Reason.BUSY)
+    return json_response(verbs.error_body(rejected), 200 if for_scheduler else rejected.reason.status)

@@ -33,7 +33,7 @@ async def handle_preempt(engine: Engine, body: bytes) -> bytes:
     args = wire.decode(body, wire.PreemptArgs)
     kept = await engine.preempt(wire.decode_pod(args.pod), _candidates(args))
     victims = {
-        node: wire.MetaVictims([wire.MetaPod(uid) for uid in chosen.uids], chosen.budget_violations)
+        node: wire.Victims([wire.MetaPod(uid) for uid in chosen.uids], chosen.budget_violations)
         for node, chosen in kept.items()
         if chosen.uids  # One node without victims would fail the whole preemption.
     }
@@ -63,19 +63,19 @@ async def _narrow(decide: Callable[[Pod, Sequence[str]], Awaitable[FilterResult]
         result = await decide(pod, offered)
     except (BadInput, Unavailable) as error:
         return error_body(error)
-    if args.node_names is not None or args.nodes is None:
+    if args.node_names != wire.NULL:
         return wire.encode(wire.FilterAnswer(None, result.nodes, result.failed, result.unresolvable))
-    objects = dict(zip(offered, args.nodes.items or (), strict=True))
+    objects = dict(zip(offered, wire.decode(body, wire.RawNodes).nodes.items or (), strict=True))
     passed = wire.NodeList([objects[name] for name in result.nodes])
     return wire.encode(wire.FilterAnswer(passed, None, result.failed, result.unresolvable))
 
 
 def _offered(args: wire.Args) -> list[str]:
-    if args.node_names is not None:
-        return args.node_names
+    if args.node_names != wire.NULL:
+        return wire.decode_names(args.node_names)
     if args.nodes is None:
         raise BadInput("invalid request: one of `NodeNames` and `Nodes` is required")
-    names = [wire.decode(node, wire.ApiObject).metadata.name for node in args.nodes.items or ()]
+    names = [node.metadata.name for node in args.nodes.items or ()]
     if not all(names):
         raise BadInput(f"invalid request: `Nodes.items[{names.index('')}]` has no `metadata.name`")
     return names

@@ -20,7 +20,7 @@ class Outcome:
 def eqclass(monkeypatch, capsys):
     """Runs the command in this process. An exception that would be a traceback fails the test."""
     # It would otherwise take over the test run's logging and signals.
-    monkeypatch.setattr("extender.cli.serve._start_logging", lambda level: None)
+    monkeypatch.setattr("extender.cli.serve.start_logging", lambda *_: None)
     monkeypatch.setattr("extender.cli.serve._survive_sighup", lambda: None)
 
     def run(*arguments):

@@ -88,3 +88,17 @@ def test_a_bad_flag_prints_no_config(eqclass, flags):
     outcome = eqclass("scheduler-config", "--mode", "place", "--url", URL, *flags)
     assert (outcome.code, outcome.out) == (2, "")
     assert flags[0] in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--url", URL, "--tls-ca", "ca.crt"], "starts with https://"),
+        (["--url", "https://127.0.0.1:8888", "--tls-cert", "tls.crt"], "go together"),
+        (["--url", URL, "--scheduler-name", "kube-scheduler"], "default scheduler's Lease"),
+    ],
+)
+def test_flags_that_would_stall_the_scheduler_are_refused(eqclass, flags, message):
+    outcome = eqclass("scheduler-config", "--mode", "place", *flags)
+    assert (outcome.code, outcome.out) == (2, "")
+    assert message in outcome.err

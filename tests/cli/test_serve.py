@@ -7,7 +7,7 @@ import pytest
 
 from extender.cli.output import Failure
 from extender.cli.running import supervise
-from extender.server.address import Address
+from extender.server.address import Address, Addresses
 from tests import builders as b
 from tests.harness import Eqclass, start_eqclass, wait_for
 from tests.kube.fakes import PLUGIN, exec_user, real_cluster, write_kubeconfig
@@ -120,6 +120,6 @@ async def test_a_background_task_that_dies_stops_the_rest(caplog):
             stopped.set()
 
     with pytest.raises(Failure):
-        await supervise(contextlib.nullcontext(("a", "b", "c")), [lives, dies])
+        await supervise(contextlib.nullcontext(Addresses("a", "b", "c")), [lives, dies])
     assert stopped.is_set()
     assert "RuntimeError: a bug" in caplog.text

@@ -8,7 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from extender.scheduling.answers import Stats
-from extender.server import scheduler_app
+from extender.server import limits
 from tests import builders as b
 
 POD = b.pod("p", cpu=1)
@@ -140,7 +140,8 @@ async def test_a_bad_bind_gets_an_error(server, body):
 
 @pytest.fixture
 def small_limit(monkeypatch):
-    monkeypatch.setattr(scheduler_app, "MAX_BODY_BYTES", 2**19)
+    smaller = dataclasses.replace(limits.PORT_LIMITS["listen"], body_bytes=2**19)
+    monkeypatch.setitem(limits.PORT_LIMITS, "listen", smaller)
 
 
 @pytest.mark.parametrize("chunked", [False, True])
