@@ -15,7 +15,7 @@ from extender.kube.discovery import Discovery
 from extender.kube.live import LiveCluster
 from extender.kube.paths import group_root, segment
 from extender.kube.pod_groups import served_group_kinds
-from extender.kube.reflector import PAGE_SECONDS, PAGE_SIZE
+from extender.kube.reflector import PAGE_SECONDS, PAGE_SIZE, Page
 from extender.kube.snapshot import UNREADABLE, Snapshot
 from extender.kube.stored import OWNER, STORED_KINDS, stored_kind
 from extender.model.gangs import is_gang_member
@@ -47,15 +47,6 @@ class _Linked(Part, frozen=True):
 
 class _Phase(Part, frozen=True):
     phase: str = ""
-
-
-class _Continuation(Part, frozen=True):
-    next_page: str = msgspec.field(default="", name="continue")
-
-
-class _Page(Part, frozen=True):
-    metadata: _Continuation
-    items: list[Raw] | None = None
 
 
 _decode_links = msgspec.json.Decoder(_Linked).decode
@@ -146,7 +137,7 @@ class _Reader:
         query, count = {"limit": str(PAGE_SIZE)}, 0
         accept = _METADATA_ONLY if stored_kind(api_version, kind) is OWNER else JSON
         while True:
-            page = await self._client.get(path, _Page, query, accept, seconds=PAGE_SECONDS)
+            page = await self._client.get(path, Page, query, accept, seconds=PAGE_SECONDS)
             for data in page.items or ():
                 try:
                     if keep(data):

@@ -13,6 +13,7 @@ from extender.model.errors import BadInput
 STANDARD_INPUT = Path("-")
 _LARGE_JSON = 4 << 20
 _STARTS_LIKE_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_SURROGATE = re.compile("[\\ud800-\\udfff]")
 _BETWEEN_VALUES = re.compile(r"(?:\s+|---)*")
 
 Place = tuple[str | int, ...]
@@ -89,7 +90,7 @@ def json_documents(text: str, source: str) -> Iterator[Document]:
         line += text.count("\n", position, start.end())
         try:
             value, position = decoder.raw_decode(text, start.end())
-            _check_depth(value)
+            _check(value)
         except json.JSONDecodeError as error:
             raise BadInput(f"{source}, line {error.lineno}: not valid JSON: {error.msg}") from None
         except (BadInput, RecursionError) as error:
@@ -108,11 +109,16 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _check_depth(value: Any) -> None:
+def _check(value: Any) -> None:
+    """For what Python's reader lets through, and libyaml and msgspec do not."""
     level = [value]
     for _ in range(MAX_DEPTH + 1):
+        if _SURROGATE.search("".join(each for each in level if isinstance(each, str))):
+            raise BadInput("a \\u escape is half of a character")
         nested = [each for each in level if isinstance(each, dict | list)]
-        level = [item for each in nested for item in (each.values() if isinstance(each, dict) else each)]
+        level = [
+            item for each in nested for item in ((*each, *each.values()) if isinstance(each, dict) else each)
+        ]
         if not level:
             return
     raise BadInput(TOO_DEEP)

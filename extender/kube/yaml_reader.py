@@ -198,6 +198,8 @@ def _advice(text: str, last: int) -> str:
         return "; indent with spaces, not tabs"
     if line.startswith("```"):
         return "; remove the Markdown fence"
+    if any(re.match(r"\s*//", each) for each in lines):
+        return "; a comment starts with #, not //"
     if "{{" in line:
         return "; if this is a chart, run `helm template` first"
     # It makes a key part of a string, so the parser stumbles only on a later line.

@@ -11,7 +11,7 @@ import yaml
 from extender.kube.manifests import read_manifests
 from extender.model.errors import BadInput
 from tests import builders as b
-from tests.kube.written import ALIAS_BOMB, SAVED_AS, decoded
+from tests.kube.written import ALIAS_BOMB, FROM_HELM, SAVED_AS, decoded
 
 TEMPLATE = {"spec": b.pod_spec(cpu=1)}
 POD = "kind: Pod\nmetadata: {name: p}\nspec:\n  containers:\n  - name: a\n"
@@ -34,47 +34,6 @@ CLEAN = {
         },
     },
 }
-FROM_HELM = """\
-Pulled: charts/web:1.0.0
----
-# Source: web/templates/empty.yaml
-
----
-# Source: web/templates/service.yaml
-apiVersion: v1
-kind: Service
-metadata: &shared {name: web}
----
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  name: 2048
-  labels: &shared
-    version: 1.10
-    canary: no
-  annotations:
-spec:
-  replicas: 3  # at night
-  template:
-    metadata:
-      labels:
-        <<: *shared
-        app: web
-        80: żółć
-        app: web
-    spec:
-      nodeSelector: {rack: 007, since: 2025-01-02, edge: }
-      tolerations:
-      containers:
-        - &container
-          name: a
-          args: [1]
-          resources: {limits: {cpu: 0.5, memory: 1e9}}
-        - <<: *container
-          name: b
-...
----
-"""
 
 
 @pytest.fixture
