@@ -23,13 +23,15 @@ def check(
 
     from extender.cli.config_file import ConfigFile
     from extender.rules.build import build_rules
+    from extender.scheduling.admission.policy import CheckPolicy
 
     source = ConfigFile.read(path)
     loaded = source.parse()
     with source.locating_errors():
         build_rules(loaded)
+        CheckPolicy(loaded.checks)
     print(printable(f"{path} is valid"))
-    for section in ("rules", "plugins", "delegates"):
+    for section in ("rules", "plugins", "delegates", "checks"):
         if entries := getattr(loaded, section):
             print(f"{section}: {', '.join(entry.name for entry in entries)}")
 

@@ -11,7 +11,9 @@ from typing import IO, Annotated
 
 import typer
 
+from extender.cli.options import ContextOption, KubeconfigOption
 from extender.cli.output import Failure
+from extender.cli.progress import progress
 from extender.model.errors import BadInput
 
 _OPENING = b'{"apiVersion":"v1","kind":"List","items":[\n'
@@ -19,10 +21,10 @@ _OPENING = b'{"apiVersion":"v1","kind":"List","items":[\n'
 
 def snapshot(
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="Where to save it. Standard output by default.")
+        Path | None, typer.Argument(metavar="FILE", help="Where to save it. Standard output by default.")
     ] = None,
-    kubeconfig: Annotated[Path | None, typer.Option(metavar="FILE", help="The cluster to read.")] = None,
-    context: Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig's context.")] = None,
+    kubeconfig: KubeconfigOption = None,
+    context: ContextOption = None,
 ) -> None:
     """Save a cluster for --snapshot, with only the fields that eqclass reads: no env values."""
     import msgspec
@@ -39,9 +41,9 @@ def snapshot(
         out.write((b",\n" if saved else _OPENING) + line)
         saved[kind] += 1
 
-    with _replacing(file) as out:
+    with _replacing(file) as out, progress("Reading the cluster") as update:
         try:
-            uvloop.run(list_cluster(kubeconfig, context, write))
+            uvloop.run(list_cluster(kubeconfig, context, write, update))
         except ApiError as error:
             raise Failure(f"cannot read the cluster: {error}") from None
         # Last, so that a snapshot which was cut short is not valid JSON.

@@ -83,6 +83,7 @@ BAD = [
     (HEADER + "rules:\n  -", "rules[0]: expected a mapping, not nothing"),
     (HEADER + "rules: [{name: a b, cel: 'true'}]", "line 3: rules[0].name: expected a name of up to 63"),
     (HEADER + "plugins:\n  - name: absent", "line 4: plugins[0]: absent: no package has"),
+    (HEADER + "checks: [{name: a}, {name: a}]", "line 3: checks[1].name: 'a' is already the name of a check"),
     (RULE, "line 4: rules[0].cel: is missing"),
     (RULE + '    cel: !("a" in node.labels)', "put the whole expression in single quotes"),
     (RULE + '    cel: "a" in node.labels', "put the whole expression in single quotes"),

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import subprocess
 
 import pytest
 from msgspec.structs import replace
@@ -13,16 +12,25 @@ from extender.kube.snapshot import read_snapshot
 from extender.scheduling.opt_out import ANNOTATION
 from extender.scheduling.ports import ApiError
 from tests import builders as b
+from tests.cli.conftest import eqclass as eqclass
 from tests.harness import wait_for
-from tests.harness.eqclass import EQCLASS
 
 SECRET = "hunter2"
 ENV = [{"name": "PASSWORD", "value": SECRET}]
+CONFIG = {
+    "apiVersion": "eqclass.extender/v1",
+    "kind": "Config",
+    "rules": [
+        {
+            "name": "scratch",
+            "pod": {"annotations": ["example.com/scratch"]},
+            "cel": "pod.annotations[?'example.com/scratch'] != node.annotations[?'example.com/scratch']",
+            "reason": "node(s) had too little scratch space",
+        }
+    ],
+    "checks": [{"name": "quota"}],
+}
 GANG = {"scheduling.x-k8s.io/pod-group": "train"}
-
-
-def eqclass(*arguments):
-    return subprocess.run([EQCLASS, *map(str, arguments)], capture_output=True, text=True)
 
 
 def names(snapshot, kind):
@@ -113,13 +121,13 @@ async def test_listing_the_core_kinds_and_getting_owners_is_enough(cluster, capl
         await read_cluster(too_few, None)
 
 
-async def test_a_saved_snapshot_holds_what_is_read_and_no_env(cluster, pod_groups, tmp_path):
+def test_a_saved_snapshot_gives_the_same_answers_and_has_no_env(cluster, pod_groups, eqclass, tmp_path):
     owned_pod(cluster)
     with_env = {"containers": [b.container() | {"env": ENV, "args": [SECRET]}]}
     copies = {"kapp.k14s.io/original": SECRET, "example.com/spec": json.dumps({"env": ENV})}
     read = {"example.com/scratch": "1Gi", "example.com/tags": '{"env": "prod"}'}
     applied = [
-        b.pod("applied", labels=GANG, annotations=read | copies, **with_env),
+        b.pod("applied", labels=GANG, annotations=read | copies, tolerations=[b.toleration()], **with_env),
         b.deployment("web", 1, annotations={ANNOTATION: "true"}, **with_env),
     ]
     for obj in applied:
@@ -148,8 +156,8 @@ async def test_a_saved_snapshot_holds_what_is_read_and_no_env(cluster, pod_group
     )
 
     path = tmp_path / "cluster.json"
-    outcome = await asyncio.to_thread(eqclass, "snapshot", path, "--kubeconfig", cluster.kubeconfig)
-    assert outcome.stderr.startswith("saved nodes: 1, pods: 4,")
+    outcome = eqclass("snapshot", path, "--kubeconfig", cluster.kubeconfig)
+    assert "saved nodes: 1, pods: 4," in outcome.err
     assert SECRET in cluster.kubectl(
         "get",
         "pod",
@@ -160,7 +168,7 @@ async def test_a_saved_snapshot_holds_what_is_read_and_no_env(cluster, pod_group
     assert not any(word in path.read_text() for word in (SECRET, "APP_SETTING", "managedFields"))
     assert path.stat().st_mode & 0o777 == 0o600
 
-    saved, live = read_snapshot([path]), await read_cluster(cluster.kubeconfig, None)
+    saved, live = read_snapshot([path]), asyncio.run(read_cluster(cluster.kubeconfig, None))
     assert saved.metadata["", "Pod", "default", "applied"].annotations == read
     assert saved.metadata["apps", "Deployment", "default", "web"].annotations == {ANNOTATION: "true"}
     assert names(saved, "PodGroup") == {"train", "broken"}
@@ -175,6 +183,18 @@ async def test_a_saved_snapshot_holds_what_is_read_and_no_env(cluster, pod_group
     )
     assert without_raw(saved) == without_raw(live)
 
+    (config := tmp_path / "config.json").write_text(json.dumps(CONFIG))
+    (manifest := tmp_path / "web.json").write_text(
+        json.dumps(b.deployment("more", 1, cpu=1, tolerations=[b.toleration()]))
+    )
+    answers = ""
+    for question in (["explain", "-A"], ["classes"], ["capacity", "-f", manifest]):
+        ask = [*question, "--config", config, "-o", "json"]
+        answer = eqclass(*ask, "--snapshot", path).out
+        assert json.loads(answer) == json.loads(eqclass(*ask, "--kubeconfig", cluster.kubeconfig).out)
+        answers += answer
+    assert all(word in answers for word in ("too little scratch", "train", "quota"))
+
 
 def without_raw(snapshot):
     return {
@@ -182,18 +202,19 @@ def without_raw(snapshot):
     }
 
 
-def test_a_snapshot_goes_to_standard_output_and_a_failure_loses_nothing(cluster, tmp_path):
+def test_a_snapshot_goes_to_standard_output_and_a_failure_loses_nothing(cluster, eqclass, tmp_path):
     cluster.api.create(b.node("n1"))
-    printed = eqclass("snapshot", "--kubeconfig", cluster.kubeconfig, "--context", "local").stdout
+    printed = eqclass("snapshot", "--kubeconfig", cluster.kubeconfig, "--context", "local").out
     assert [item["metadata"]["name"] for item in json.loads(printed)["items"] if item["kind"] == "Node"] == [
         "n1"
     ]
 
     (path := tmp_path / "cluster.json").write_text(printed)
     refused = eqclass("snapshot", path, "--kubeconfig", cluster.write_kubeconfig("wrong"))
-    assert (refused.returncode, refused.stderr) == (1, "eqclass: cannot read the cluster: Unauthorized\n")
+    assert refused.code == 1
+    assert refused.err.endswith("eqclass: cannot read the cluster: Unauthorized\n")
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], printed)
 
     misplaced = eqclass("snapshot", tmp_path / "absent" / "file", "--kubeconfig", cluster.kubeconfig)
-    assert misplaced.returncode == 2
-    assert "absent/file: No such file or directory" in misplaced.stderr
+    assert misplaced.code == 2
+    assert "absent/file: No such file or directory" in misplaced.err
