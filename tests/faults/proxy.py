@@ -4,7 +4,7 @@ import asyncio
 import ssl
 import threading
 from collections import Counter
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
@@ -15,7 +15,7 @@ from aiohttp import web
 from yarl import URL
 
 from tests.harness import ControlPlane
-from tests.kube.fakes import write_kubeconfig
+from tests.kube.fakes import EXPIRED, write_kubeconfig
 
 _PASSED_HEADERS = ("Accept", "Content-Type", "Retry-After")
 
@@ -49,7 +49,7 @@ class Proxy:
         self._plane = plane
         self._faults: list[Fault] = []
         self._silent: set[asyncio.BaseTransport] = set()
-        self._watches: dict[asyncio.BaseTransport, str] = {}
+        self._watches: set[asyncio.BaseTransport] = set()
         self._expired: set[str] = set()
         self.reads: Counter[str] = Counter()
         """Those that are not watches, by path."""
@@ -88,13 +88,12 @@ class Proxy:
 
         self._run(silence())
 
-    def cut_watches(self, *, expire: bool = False) -> None:
-        """With `expire`, each is resumed from a version so old that the real server answers 410."""
+    def cut_watches(self, *, expire: Iterable[str] = ()) -> None:
+        """The next watch of each path in `expire` is told that its version is too old."""
 
         async def cut() -> None:
-            for transport, path in list(self._watches.items()):
-                if expire:
-                    self._expired.add(path)
+            self._expired.update(expire)
+            for transport in list(self._watches):
                 transport.close()
 
         self._run(cut())
@@ -124,9 +123,12 @@ class Proxy:
         if outcome is Outcome.SILENT:
             self._silent.add(transport)
         if is_watch(request):
-            self._watches[transport] = request.path
+            self._watches.add(transport)
         try:
             await self._stall_if_silent(transport)
+            if is_watch(request) and request.path in self._expired:
+                self._expired.remove(request.path)
+                return web.Response(body=EXPIRED)
             if outcome is None:
                 return await self._relay(request, body)
             if outcome in (Outcome.STORED_TIMED_OUT, Outcome.STORED_CUT):
@@ -137,7 +139,7 @@ class Proxy:
         except (aiohttp.ClientError, OSError):
             await self._stall_if_silent(transport)
         finally:
-            self._watches.pop(transport, None)
+            self._watches.discard(transport)
         transport.close()
         return web.Response()
 
@@ -154,10 +156,7 @@ class Proxy:
 
     def _send(self, request: web.Request, body: bytes):
         url = URL(self._plane.api_server.url + request.raw_path, encoded=True)
-        if is_watch(request) and request.path in self._expired:
-            self._expired.remove(request.path)
-            url = url.update_query(resourceVersion="1")
-        elif request.method == "GET" and not is_watch(request):
+        if request.method == "GET" and not is_watch(request):
             self.reads[request.path] += 1
         return self._session.request(request.method, url, data=body or None, headers=_passed(request.headers))
 

@@ -1,0 +1,54 @@
+"""The faults of tests/faults, in random order and at random moments, with a limit on each recovery."""
+
+import random
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+from tests.faults.catalogue import FAULTS, LONG_FAULTS
+from tests.faults.site import Site, open_site
+from tests.harness import ControlPlane
+
+RECOVERY_SECONDS = 30
+LONGEST_DELAY_SECONDS = 0.3
+# From a blink to more than it takes to turn unready.
+OUTAGE_SECONDS = (0, 0, 2, 6, 20)
+
+
+def check_faults(minutes: float, size: int, seed: int) -> list[str]:
+    """Returns the recoveries that were too slow. A broken rule or a stuck pod raises at once."""
+    times: defaultdict[str, list[float]] = defaultdict(list)
+    with ControlPlane() as plane:
+        for bind_verb in (False, True):
+            with open_site(plane, bind_verb=bind_verb, size=size, seed=seed) as site:
+                for fault in _faults_for(minutes * 30, site.burst.random):
+                    name = f"{fault.__name__}, {'eqclass' if bind_verb else 'the scheduler'} binds"
+                    site.outage_seconds = site.burst.random.choice(OUTAGE_SECONDS)
+                    print(f"{name:46}", end="", flush=True)
+                    recovery = site.survive(partial(_a_little_later, fault))
+                    print(f"bound in {recovery.bound:4.1f} s, no phantom in {recovery.settled:4.1f} s")
+                    times[name].append(recovery.settled)
+    print(f"\n{'recovery, in seconds':46}{'runs':>5}{'median':>8}{'worst':>7}")
+    for name, seconds in sorted(times.items()):
+        print(f"{name:46}{len(seconds):5}{statistics.median(seconds):8.1f}{max(seconds):7.1f}")
+    return [
+        f"{name}: recovery took {max(seconds):.1f} s, and the limit is {RECOVERY_SECONDS}"
+        for name, seconds in times.items()
+        if max(seconds) > RECOVERY_SECONDS
+    ]
+
+
+def _faults_for(seconds: float, chance: random.Random) -> Iterator:
+    """Whole rounds, so that none is left out however short the time."""
+    deadline, faults = time.monotonic() + seconds, [*FAULTS, *LONG_FAULTS]
+    while True:
+        yield from chance.sample(faults, len(faults))
+        if time.monotonic() >= deadline:
+            return
+
+
+def _a_little_later(fault, site: Site) -> None:
+    time.sleep(site.burst.random.uniform(0, LONGEST_DELAY_SECONDS))
+    fault(site)
