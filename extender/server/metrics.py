@@ -8,6 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from extender.scheduling.engine import Engine
+from extender.server.gang_metrics import GangMetrics
 
 # By field of Stats.
 GAUGES = {
@@ -60,6 +61,7 @@ class Metrics(Collector):
         self._api_requests = api_requests
         self.registry = CollectorRegistry()
         self.registry.register(self)
+        self.registry.register(GangMetrics(engine))
         ProcessCollector(registry=self.registry)
         self.verb_seconds = Histogram(
             "eqclass_verb_duration_seconds",
