@@ -41,7 +41,7 @@ def snapshot(
         out.write((b",\n" if saved else _OPENING) + line)
         saved[kind] += 1
 
-    with _replacing(file) as out, progress("Reading the cluster") as update:
+    with _writing(file) as out, progress("Reading the cluster") as update:
         try:
             uvloop.run(list_cluster(kubeconfig, context, write, update))
         except ApiError as error:
@@ -55,22 +55,28 @@ def snapshot(
 
 
 @contextmanager
-def _replacing(file: Path | None) -> Iterator[IO[bytes]]:
-    """An earlier file stays as it is until the new one is whole."""
-    if file is None or file == Path("-"):
-        yield sys.stdout.buffer
-        return
+def _writing(file: Path | None) -> Iterator[IO[bytes]]:
     try:
-        if file.exists() and not file.is_file():  # A pipe or a device.
-            with file.open("wb") as out:
+        if file is None or file == Path("-"):
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        else:
+            is_pipe_or_device = file.exists() and not file.is_file()
+            with file.open("wb") if is_pipe_or_device else _replacing(file.resolve()) as out:
                 yield out
-            return
-        with tempfile.TemporaryDirectory(prefix=".eqclass-", dir=file.resolve().parent) as directory:
-            with open(partial := Path(directory, "partial"), "wb") as out:
-                partial.chmod(0o600)
-                yield out
-                out.flush()
-                os.fsync(out.fileno())
-            partial.replace(file.resolve())
+    except BrokenPipeError:
+        raise  # For Typer, which ends quietly.
     except OSError as error:
-        raise BadInput(f"{file}: {error.strerror}") from None
+        raise BadInput(f"{file or 'standard output'}: {error.strerror}") from None
+
+
+@contextmanager
+def _replacing(file: Path) -> Iterator[IO[bytes]]:
+    """An earlier file stays as it is until the new one is whole."""
+    with tempfile.TemporaryDirectory(prefix=".eqclass-", dir=file.parent) as directory:
+        with open(partial := Path(directory, "partial"), "wb") as out:
+            partial.chmod(0o600)
+            yield out
+            out.flush()
+            os.fsync(out.fileno())
+        partial.replace(file)
