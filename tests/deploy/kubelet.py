@@ -44,7 +44,8 @@ class Pod:
         *sidecars, main = self.containers.values()
         for container in sidecars:
             container.begin()
-            wait_for(lambda container=container: container.started, 120, f"{container.name} to start")
+            wait_for(lambda each=container: each.started or each.restarts, 120, f"{container.name} to start")
+            assert container.started, container.process.log()
         main.begin()
         return self
 
@@ -68,7 +69,7 @@ class Container:
         self._pod, self._spec = pod, spec
         programs = {"python": sys.executable, "kube-scheduler": tool("kube-scheduler"), "eqclass": EQCLASS}
         program, *words = spec.get("command", ["eqclass"]) + spec.get("args", [])
-        command = [programs[program], *map(self._on_host, words + flags)]
+        command = [programs[program], *map(self._on_host, words), *map(pod.on_loopback, flags)]
         # Processes share this machine's name, so a sidecar knows its scheduler only by its calls.
         env = {"HOSTNAME": "no-such-host"}
         self.process = Process(command, pod.directory / f"{self.name}.log", "", env=env)

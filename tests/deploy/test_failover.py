@@ -76,7 +76,7 @@ def test_a_leader_gives_way_while_its_sidecar_is_unready(cluster, release):
     assert place("db-3") == "n2"
     assert holder() != first_term
     wait(lambda: sidecar.passes("livenessProbe"), "the sidecar to be back")
-    assert (first.metric(METRICS, "eqclass_leading"), second.metric(METRICS, "eqclass_leading")) == (0, 1)
+    assert (first.metric(METRICS, "eqclass_synced"), second.metric(METRICS, "eqclass_leading")) == (0, 1)
 
     # Its scheduler has been restarted, and leaves even a free Lease alone.
     second.delete()
