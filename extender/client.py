@@ -11,6 +11,7 @@ from google.protobuf import json_format
 
 from extender.insight.answers import Capacity, ClassDiff, ClassList, Explanation, PendingReport
 from extender.model.errors import BadInput
+from extender.scheduling.admission.reports import CheckOutcome, CheckOutcomes, GangList, GangSummary
 from extender.scheduling.answers import Classification, ClassSummary, Invalidation, Stats
 from extender.server.address import Address
 from extender.server.channels import Channels
@@ -22,12 +23,14 @@ from extender.server.v1.eqclass_pb2_grpc import EqclassStub
 __all__ = [
     "BadRequest",
     "Capacity",
+    "CheckOutcome",
     "ClassDiff",
     "ClassSummary",
     "Classification",
     "Client",
     "ClientError",
     "Explanation",
+    "GangSummary",
     "Invalidation",
     "PendingReport",
     "ReplicasFailed",
@@ -164,6 +167,30 @@ class Client:
             "add_nodes": [{"like": name, "count": count} for name, count in (add_nodes or {}).items()],
         }
         return self._ask("Capacity", request, Capacity, timeout)
+
+    def list_gangs(self, *, timeout: float | None = None) -> list[GangSummary]:
+        return self._ask("ListGangs", {}, GangList, timeout).gangs
+
+    def set_check(
+        self,
+        check: str,
+        state: str,
+        *,
+        pod: str = "",
+        gang: str = "",
+        namespace: str = "default",
+        uids: Iterable[str] | None = None,
+        attempt: int = 0,
+        message: str = "",
+        timeout: float | None = None,
+    ) -> list[CheckOutcome]:
+        """Sets a check to Ready, Retry, Rejected or Pending, on a pod or on a gang's pending members.
+
+        `uids` and `attempt` say whom the answer is meant for, so that a late one changes nothing.
+        """
+        whom = {"namespace": namespace, "pod": pod, "gang": gang, "uids": _names("uids", uids)}
+        request = {"check": check, "state": state, "attempt": attempt, "message": message, **whom}
+        return self._ask("SetCheck", request, CheckOutcomes, timeout).pods
 
     def stats(self, *, timeout: float | None = None) -> Stats:
         return self._ask("Stats", {}, Stats, timeout)

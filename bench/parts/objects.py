@@ -41,7 +41,7 @@ def running_pods(size: Size, version: int = 1) -> Iterator[bytes]:
     for workload in range(size.pods // REPLICAS):
         app = {"app": f"app-{workload}"}
         own = {"statefulset.kubernetes.io/pod-name": "POD", "apps.kubernetes.io/pod-index": "INDEX"}
-        template = _template(
+        stamp = template(
             app["app"],
             labels=app | {"revision": "7d4b9c"} | (own if workload % 5 == 1 else {}),
             namespace=f"team-{workload % 50}",
@@ -52,7 +52,7 @@ def running_pods(size: Size, version: int = 1) -> Iterator[bytes]:
         ).replace(b"VERSION", b"%d" % version)
         for replica in range(REPLICAS):
             node = node_name((workload * REPLICAS + replica) % size.nodes).encode()
-            stamped = template.replace(b"POD", b"app-%d-%d" % (workload, replica))
+            stamped = stamp.replace(b"POD", b"app-%d-%d" % (workload, replica))
             yield stamped.replace(b"NODE", node).replace(b"INDEX", b"%d" % replica)
 
 
@@ -65,10 +65,10 @@ def new_pod(shape: str, app: str, **options: Any) -> bytes:
     if shape != "plain":
         options["preferred_nodes"] = [(10, b.node_term(b.expression("pool", "In", "pool-1")))]
         options["preferred_anti_affinity"] = [(10, b.pod_term(own, b.ZONE))]
-    return _template(app, labels=own, **rules.get(shape, {}), **options).replace(b"VERSION", b"1")
+    return template(app, labels=own, **rules.get(shape, {}), **options).replace(b"VERSION", b"1")
 
 
-def _template(app: str, **options: Any) -> bytes:
+def template(app: str, **options: Any) -> bytes:
     owner = b.resource("apps/v1", "ReplicaSet", app)
     tolerations = [
         b.toleration(f"node.kubernetes.io/{key}", effect="NoExecute") for key in ("not-ready", "unreachable")

@@ -67,7 +67,8 @@ def parse_pod_group(source: str, data: JsonBytes) -> PodGroup:
     else:
         minimums = {"": spec.min_member or spec.scheduling_policy.gang.min_count}
     roles = spec.min_task_member or {}
-    if min([0, *minimums.values(), *roles.values()]) < 0:
-        return PodGroup(source, wire.metadata, {}, {}, problem="a minimum is negative")
+    sizes = [0, *minimums.values(), *roles.values(), sum(roles.values())]
+    if min(sizes) < 0 or max(sizes) >= 2**31:
+        return PodGroup(source, wire.metadata, {}, {}, problem="a minimum is negative or too large")
     timeout = max(0, spec.schedule_timeout_seconds or 0)
     return PodGroup(source, wire.metadata, minimums, roles, spec.queue or "", timeout)

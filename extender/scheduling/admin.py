@@ -1,18 +1,16 @@
-"""What operators ask of the cache: which classes there are, and to invalidate them."""
+"""What operators ask of the cache: the class of a pod, and to invalidate results."""
 
 import re
-from collections import defaultdict
 
 import numpy as np
 
-from extender.cache.classes import Entry, Scope
-from extender.cache.rule_verdicts import RuleVerdicts
+from extender.cache.classes import Scope
 from extender.cluster.arrays import EVERY_ROW, Mask
 from extender.model.errors import BadInput
 from extender.model.pod import Pod
 from extender.model.selectors import parse_selector
 from extender.predicates import PREDICATES
-from extender.scheduling.answers import Classification, ClassSummary, Invalidation, Selection
+from extender.scheduling.answers import Classification, Invalidation, Selection
 from extender.scheduling.context import Context
 from extender.scheduling.pending import Search
 from extender.scheduling.waking import Waker
@@ -34,29 +32,6 @@ class Admin:
         context.ledger.view_as(pod.spec.priority)
         return Classification(context.book.key_of(pod).id, opted_out)
 
-    def list_classes(self) -> list[ClassSummary]:
-        """Those that are cached or have pending pods, the busiest first."""
-        context = self._context
-        context.require_sync()
-        pending = defaultdict[str, list[Pod]](list)
-        for state in self._pods.pending.values():
-            if state.pod.spec.scheduler_name in self._pods.scheduler_names:
-                pending[self._pods.class_of(state)[1]].append(state.pod)
-        entries = {entry.class_id: entry for entry in context.classes}
-        summaries = []
-        for class_id in entries.keys() | pending.keys():
-            entry, pods = entries.get(class_id), pending[class_id]
-            feasible = self._count_feasible(entry) if entry else None
-            owners = {
-                f"{owner.kind}/{pod.metadata.namespace}/{owner.name}"
-                for pod in pods
-                if (owner := pod.metadata.controller)
-            }
-            names = sorted(pod.full_name for pod in pods)
-            hits = entry.hits if entry else 0
-            summaries.append(ClassSummary(class_id, entry is not None, hits, feasible, names, sorted(owners)))
-        return sorted(summaries, key=lambda each: (-each.hits, -len(each.pending_pods), each.class_id))
-
     def invalidate(self, selection: Selection) -> Invalidation:
         context = self._context
         context.require_sync()
@@ -68,14 +43,6 @@ class Admin:
         if scope.nodes is None or scope.nodes.any():
             self.wake(scope)
         return Invalidation(invalidated, context.classes.generation)
-
-    def _count_feasible(self, entry: Entry) -> int:
-        """A node that a rule has not been asked about counts."""
-        rules = RuleVerdicts(self._context.book.existing(entry.key))
-        entry.verdicts.catch_up()
-        for result in rules.results:
-            result.catch_up()
-        return int(np.count_nonzero(entry.verdicts.with_rules(rules.so_far()).fits()))
 
     def _scope(self, selection: Selection) -> Scope:
         narrowed = bool(

@@ -12,6 +12,7 @@ from extender.insight.pace import Pace
 from extender.insight.site import WhatIf
 from extender.model.errors import BadInput
 from extender.model.pod import Pod
+from extender.scheduling.admission.reports import CheckAnswer, CheckOutcomes, GangList
 from extender.scheduling.answers import Classification, Invalidation, Selection, Stats
 from extender.scheduling.engine import Engine
 from extender.server.messages import as_json, parse_request, pod_in
@@ -90,6 +91,24 @@ async def _diff_classes(engine: Engine, request: pb.DiffClassesRequest) -> Class
     return classes.diff_classes(await _class_of(engine, request.a), await _class_of(engine, request.b))
 
 
+async def _list_gangs(engine: Engine, _: pb.ListGangsRequest) -> GangList:
+    return GangList(await engine.admission.list_gangs())
+
+
+async def _set_check(engine: Engine, request: pb.SetCheckRequest) -> CheckOutcomes:
+    answer = CheckAnswer(
+        check=request.check,
+        state=request.state,
+        namespace=request.namespace or "default",
+        pod=request.pod,
+        gang=request.gang,
+        uids=frozenset(request.uids),
+        attempt=request.attempt,
+        message=request.message,
+    )
+    return CheckOutcomes(await engine.admission.checks.answer(answer))
+
+
 async def _class_of(engine: Engine, subject: pb.Subject) -> ClassKey:
     match _one_of(subject, "pod", "name", "class_id"):
         case "pod":
@@ -125,4 +144,6 @@ METHODS = (
     Method("ExplainPending", "POST", "/v1/explain-pending", _explain_pending),
     Method("Capacity", "POST", "/v1/capacity", _capacity),
     Method("DiffClasses", "POST", "/v1/diff-classes", _diff_classes),
+    Method("ListGangs", "GET", "/v1/gangs", _list_gangs),
+    Method("SetCheck", "POST", "/v1/check", _set_check),
 )

@@ -35,7 +35,7 @@ class Admission:
         self._roster = context.pods.roster
         self._steering = steering
         self._writer = writer
-        self._seating = seating
+        self.seating = seating
         self._gate = gate
         self._look_back = LookBack(context)
         self._turns = deque[Gang]()
@@ -43,21 +43,21 @@ class Admission:
 
     def note_new_leader(self) -> None:
         for gang in self._roster.unfinished:
-            self._seating.stand_down(gang)
+            self.seating.stand_down(gang)
 
     def run_round(self) -> bool:
         """Returns whether it stopped with work left."""
         if not self._context.synced or not self._pods.leading:
             return False
         for gang in self._roster.unfinished:
-            self._seating.run_timers(gang)
+            self.seating.run_timers(gang)
         if not self._turns:
             self._turns.extend(sorted(filter(self._is_due, self._roster.unfinished), key=turn))
         deadline = time.perf_counter() + _ROUND_SECONDS
         while self._turns and time.perf_counter() < deadline:
             gang = self._turns.popleft()
             if gang in self._roster.unfinished and self._is_due(gang):
-                self._seating.advance(gang)
+                self.seating.advance(gang)
         for state in self._roster.unchecked:
             self._steering.vacate(state)
         self._look_back.run_round()
@@ -96,7 +96,7 @@ class Admission:
             if isinstance(quorum, Standing):
                 return quorum
             if not gang.seated:
-                return self._seating.rehearse(gang, quorum)
+                return self.seating.rehearse(gang, quorum)
         return gang.standing
 
     def why_waiting(self, pod: Pod) -> list[str]:
@@ -120,7 +120,7 @@ class Admission:
     def _is_due(self, gang: Gang) -> bool:
         # With a snapshot no scheduler will come for the room, so only a call takes it.
         unasked = not self._context.settings.live and not gang.seated
-        return not unasked and self._seating.is_due(gang)
+        return not unasked and self.seating.is_due(gang)
 
     def _reword(self) -> None:
         """Has the scheduler try again the pods whose message no longer says what they wait for."""

@@ -12,6 +12,7 @@ import numpy as np
 from extender.cache.identity import ClassKey
 from extender.cache.verdicts import Verdicts
 from extender.cluster.arrays import Mask, Rows
+from extender.cluster.cohorts import selectable_labels
 from extender.cluster.ledger import Hold
 from extender.model.gangs import role_of
 from extender.scheduling.admission.quorum import Quorum, plural
@@ -19,7 +20,7 @@ from extender.scheduling.context import Context
 from extender.scheduling.pending import Pending
 
 # Scoring every node takes as long as placing ten members.
-_RANKINGS_PER_ROLE = 8
+_RANKINGS_PER_ROLE = 4
 _REASONS_SHOWN = 3
 _SCHEDULER_REFUSED = "node(s) were refused by the scheduler"
 
@@ -32,7 +33,6 @@ Permission = tuple[Mask, list[tuple[str, int]]]
 class Role:
     """Members of one class and one role name."""
 
-    key: ClassKey
     name: str
     permitted: Mask
     rule_reasons: list[tuple[str, int]]
@@ -49,7 +49,7 @@ def roles_of(
         identity = context.book.key_of(state.pod), role_of(state.pod)
         role = roles.get(identity)
         if role is None:
-            role = roles[identity] = Role(*identity, *ask_rules(state, identity[0]))
+            role = roles[identity] = Role(identity[1], *ask_rules(state, identity[0]))
         role.members.append(state)
     return list(roles.values())
 
@@ -94,13 +94,12 @@ class _Attempt:
         self._scored = not packing
         self._owed = Counter(quorum.by_role)
         self._spare = quorum.wanted - self._owed.total()
-        self._class_version = context.book.class_version
-        self._verdicts: dict[ClassKey, Verdicts] = {}
+        self._verdicts: dict[tuple[object, ...], Verdicts] = {}
         self._stuck: dict[Role, Pending] = {}
 
     def latitude(self, role: Role) -> int:
         """How many of its pods the cluster has resources for, on the nodes that fit."""
-        rows = np.flatnonzero(self._verdicts_of(role.key).fits() & role.permitted)
+        rows = np.flatnonzero(self._current(role, role.members[0]).fits() & role.permitted)
         allocatable, used = self._nodes.allocatable, self._nodes.used
         requests = (("pods", 1), *role.members[0].pod.demand.amounts)
         each = [(allocatable[name][rows] - used[name][rows]) // max(1, amount) for name, amount in requests]
@@ -152,10 +151,9 @@ class _Attempt:
         rows = np.flatnonzero(self._current(role, state).offerable() & role.permitted)
         if len(rows) < 2 or not self._scored:
             return rows
-        np.random.shuffle(rows)
         bypass = self._context.opt_outs.check(state.pod.metadata)
         scores = self._context.scores.totals(state.pod, rows, bypass=bypass)
-        return rows[np.argsort(-scores, kind="stable")]
+        return rows[np.argsort(np.random.random(len(rows)) - scores)]
 
     def _next_fitting(self, role: Role, state: Pending, ranked: Rows, position: int) -> int | None:
         """The first place in the ranking from `position` on, going round at the end."""
@@ -191,16 +189,15 @@ class _Attempt:
         return search.excluded | search.passed_over if search and self._heed_scheduler else set()
 
     def _current(self, role: Role, state: Pending) -> Verdicts:
-        book = self._context.book
-        # The anti-affinity of a member that is placed can change the class of those that follow.
-        return self._verdicts_of(
-            role.key if book.class_version == self._class_version else book.key_of(state.pod)
-        )
-
-    def _verdicts_of(self, key: ClassKey) -> Verdicts:
-        verdicts = self._verdicts.get(key)
+        """The anti-affinity of a member that is placed can change the class of those that follow."""
+        cluster = self._context.cluster
+        repelling = cluster.ledger.cohorts.repelling_terms.matching(selectable_labels(state.pod))
+        identity = (role, *repelling)
+        verdicts = self._verdicts.get(identity)
         if verdicts is None:
-            verdicts = self._verdicts[key] = Verdicts.fresh(key, self._context.cluster)
+            verdicts = self._verdicts[identity] = Verdicts.fresh(
+                self._context.book.key_of(state.pod), cluster
+            )
         else:
             verdicts.catch_up()
         return verdicts

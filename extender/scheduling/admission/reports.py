@@ -39,3 +39,13 @@ class CheckOutcome:
     attempt: int
     changed: bool
     ignored_because: str
+
+
+@dataclass(frozen=True)
+class GangList:
+    gangs: list[GangSummary]
+
+
+@dataclass(frozen=True)
+class CheckOutcomes:
+    pods: list[CheckOutcome]

@@ -369,3 +369,79 @@ class Difference(_message.Message):
     a: str
     b: str
     def __init__(self, field: _Optional[str] = ..., a: _Optional[str] = ..., b: _Optional[str] = ...) -> None: ...
+
+class ListGangsRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListGangsResponse(_message.Message):
+    __slots__ = ("gangs",)
+    GANGS_FIELD_NUMBER: _ClassVar[int]
+    gangs: _containers.RepeatedCompositeFieldContainer[GangSummary]
+    def __init__(self, gangs: _Optional[_Iterable[_Union[GangSummary, _Mapping]]] = ...) -> None: ...
+
+class GangSummary(_message.Message):
+    __slots__ = ("namespace", "name", "convention", "queue", "state", "waiting_for", "minimum", "bound", "succeeded", "pending_pods")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    CONVENTION_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    WAITING_FOR_FIELD_NUMBER: _ClassVar[int]
+    MINIMUM_FIELD_NUMBER: _ClassVar[int]
+    BOUND_FIELD_NUMBER: _ClassVar[int]
+    SUCCEEDED_FIELD_NUMBER: _ClassVar[int]
+    PENDING_PODS_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    name: str
+    convention: str
+    queue: str
+    state: str
+    waiting_for: str
+    minimum: int
+    bound: int
+    succeeded: int
+    pending_pods: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, namespace: _Optional[str] = ..., name: _Optional[str] = ..., convention: _Optional[str] = ..., queue: _Optional[str] = ..., state: _Optional[str] = ..., waiting_for: _Optional[str] = ..., minimum: _Optional[int] = ..., bound: _Optional[int] = ..., succeeded: _Optional[int] = ..., pending_pods: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class SetCheckRequest(_message.Message):
+    __slots__ = ("check", "state", "namespace", "pod", "gang", "uids", "attempt", "message")
+    CHECK_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    POD_FIELD_NUMBER: _ClassVar[int]
+    GANG_FIELD_NUMBER: _ClassVar[int]
+    UIDS_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    check: str
+    state: str
+    namespace: str
+    pod: str
+    gang: str
+    uids: _containers.RepeatedScalarFieldContainer[str]
+    attempt: int
+    message: str
+    def __init__(self, check: _Optional[str] = ..., state: _Optional[str] = ..., namespace: _Optional[str] = ..., pod: _Optional[str] = ..., gang: _Optional[str] = ..., uids: _Optional[_Iterable[str]] = ..., attempt: _Optional[int] = ..., message: _Optional[str] = ...) -> None: ...
+
+class SetCheckResponse(_message.Message):
+    __slots__ = ("pods",)
+    PODS_FIELD_NUMBER: _ClassVar[int]
+    pods: _containers.RepeatedCompositeFieldContainer[CheckOutcome]
+    def __init__(self, pods: _Optional[_Iterable[_Union[CheckOutcome, _Mapping]]] = ...) -> None: ...
+
+class CheckOutcome(_message.Message):
+    __slots__ = ("pod", "uid", "state", "attempt", "changed", "ignored_because")
+    POD_FIELD_NUMBER: _ClassVar[int]
+    UID_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    CHANGED_FIELD_NUMBER: _ClassVar[int]
+    IGNORED_BECAUSE_FIELD_NUMBER: _ClassVar[int]
+    pod: str
+    uid: str
+    state: str
+    attempt: int
+    changed: bool
+    ignored_because: str
+    def __init__(self, pod: _Optional[str] = ..., uid: _Optional[str] = ..., state: _Optional[str] = ..., attempt: _Optional[int] = ..., changed: _Optional[bool] = ..., ignored_because: _Optional[str] = ...) -> None: ...

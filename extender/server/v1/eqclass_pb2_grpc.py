@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class EqclassStub:
-    """Inspects and invalidates the class cache. The admin port serves the same methods as JSON.
+    """Questions the class cache and invalidates it. The admin port serves the same methods as JSON.
 
     A request at fault gets INVALID_ARGUMENT. Until the cluster's state is loaded, every method but Stats
     gets UNAVAILABLE.
@@ -80,10 +80,20 @@ class EqclassStub:
                 request_serializer=extender_dot_server_dot_v1_dot_eqclass__pb2.DiffClassesRequest.SerializeToString,
                 response_deserializer=extender_dot_server_dot_v1_dot_eqclass__pb2.DiffClassesResponse.FromString,
                 _registered_method=True)
+        self.ListGangs = channel.unary_unary(
+                '/eqclass.v1.Eqclass/ListGangs',
+                request_serializer=extender_dot_server_dot_v1_dot_eqclass__pb2.ListGangsRequest.SerializeToString,
+                response_deserializer=extender_dot_server_dot_v1_dot_eqclass__pb2.ListGangsResponse.FromString,
+                _registered_method=True)
+        self.SetCheck = channel.unary_unary(
+                '/eqclass.v1.Eqclass/SetCheck',
+                request_serializer=extender_dot_server_dot_v1_dot_eqclass__pb2.SetCheckRequest.SerializeToString,
+                response_deserializer=extender_dot_server_dot_v1_dot_eqclass__pb2.SetCheckResponse.FromString,
+                _registered_method=True)
 
 
 class EqclassServicer:
-    """Inspects and invalidates the class cache. The admin port serves the same methods as JSON.
+    """Questions the class cache and invalidates it. The admin port serves the same methods as JSON.
 
     A request at fault gets INVALID_ARGUMENT. Until the cluster's state is loaded, every method but Stats
     gets UNAVAILABLE.
@@ -147,6 +157,20 @@ class EqclassServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListGangs(self, request, context):
+        """The gangs that have an unfinished member. JSON: GET /v1/gangs.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetCheck(self, request, context):
+        """Answers an external check, on a pod or on every pending member of a gang. JSON: POST /v1/check.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_EqclassServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -190,6 +214,16 @@ def add_EqclassServicer_to_server(servicer, server):
                     request_deserializer=extender_dot_server_dot_v1_dot_eqclass__pb2.DiffClassesRequest.FromString,
                     response_serializer=extender_dot_server_dot_v1_dot_eqclass__pb2.DiffClassesResponse.SerializeToString,
             ),
+            'ListGangs': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListGangs,
+                    request_deserializer=extender_dot_server_dot_v1_dot_eqclass__pb2.ListGangsRequest.FromString,
+                    response_serializer=extender_dot_server_dot_v1_dot_eqclass__pb2.ListGangsResponse.SerializeToString,
+            ),
+            'SetCheck': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetCheck,
+                    request_deserializer=extender_dot_server_dot_v1_dot_eqclass__pb2.SetCheckRequest.FromString,
+                    response_serializer=extender_dot_server_dot_v1_dot_eqclass__pb2.SetCheckResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'eqclass.v1.Eqclass', rpc_method_handlers)
@@ -199,7 +233,7 @@ def add_EqclassServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Eqclass:
-    """Inspects and invalidates the class cache. The admin port serves the same methods as JSON.
+    """Questions the class cache and invalidates it. The admin port serves the same methods as JSON.
 
     A request at fault gets INVALID_ARGUMENT. Until the cluster's state is loaded, every method but Stats
     gets UNAVAILABLE.
@@ -413,6 +447,60 @@ class Eqclass:
             '/eqclass.v1.Eqclass/DiffClasses',
             extender_dot_server_dot_v1_dot_eqclass__pb2.DiffClassesRequest.SerializeToString,
             extender_dot_server_dot_v1_dot_eqclass__pb2.DiffClassesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListGangs(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/eqclass.v1.Eqclass/ListGangs',
+            extender_dot_server_dot_v1_dot_eqclass__pb2.ListGangsRequest.SerializeToString,
+            extender_dot_server_dot_v1_dot_eqclass__pb2.ListGangsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetCheck(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/eqclass.v1.Eqclass/SetCheck',
+            extender_dot_server_dot_v1_dot_eqclass__pb2.SetCheckRequest.SerializeToString,
+            extender_dot_server_dot_v1_dot_eqclass__pb2.SetCheckResponse.FromString,
             options,
             channel_credentials,
             insecure,
