@@ -1,7 +1,6 @@
 """The nodes, as rows of numpy columns."""
 
 from collections.abc import Iterable, Sequence
-from itertools import repeat
 
 import numpy as np
 
@@ -10,13 +9,12 @@ from extender.cluster.columns import AmountColumns, InternedColumn
 from extender.cluster.images import NodeImages
 from extender.cluster.journal import Journal
 from extender.cluster.labels import NodeLabels
+from extender.cluster.row_index import NO_ROW, RowIndex
 from extender.cluster.stamps import ChangeStamps
 from extender.model.node import Node, NodeView
 from extender.model.selectors import NODE_NAME
 from extender.model.taints import Taint
 
-# Row 0 never holds a node, so that a name we do not know can be looked up like any other.
-NO_ROW = 0
 _FIRST_CAPACITY = 16
 
 
@@ -42,6 +40,7 @@ class NodeTable:
         self.pod_stamps = ChangeStamps(capacity)
         """Marked when a pod is assumed or bound on a node, or leaves it."""
         self._rows: dict[str, int] = {}
+        self._index = RowIndex()
         self._unused: list[int] = []
         self._views: dict[int, NodeView] = {}
         self._objects: dict[int, bytes] = {}
@@ -59,7 +58,7 @@ class NodeTable:
         return self._rows.get(name, NO_ROW)
 
     def rows(self, names: Sequence[str] | set[str]) -> Rows:
-        return np.fromiter(map(self._rows.get, names, repeat(NO_ROW)), np.intp, len(names))
+        return self._index.rows(names)
 
     def names_of(self, rows: Rows) -> list[str]:
         return list(map(self.names.__getitem__, rows.tolist()))
@@ -110,6 +109,7 @@ class NodeTable:
                 self._add_row()
             row = self._rows[name] = self._unused.pop()
             self.names[row] = name
+            self._index.add(name, row)
         return row
 
     def charge(self, row: int, amounts: Iterable[tuple[str, int]], sign: int) -> None:
@@ -132,6 +132,7 @@ class NodeTable:
     def _free_if_unused(self, row: int) -> None:
         if self.names[row] not in self.uids and not self.used["pods"][row]:
             del self._rows[self.names[row]]
+            self._index.remove(self.names[row])
             self._unused.append(row)
 
     def _add_row(self) -> None:

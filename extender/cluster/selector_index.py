@@ -1,6 +1,6 @@
 """Finds the selectors that match a set of labels without trying them all."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from typing import Generic, TypeVar
 
 from extender.model.selectors import NAMESPACE, Selector, matches
@@ -8,7 +8,8 @@ from extender.model.selectors import NAMESPACE, Selector, matches
 T = TypeVar("T", bound=Hashable)
 _Label = tuple[str, str]
 
-_UNANCHORED: _Label = ("", "")
+# No label has this key, not even a pseudo-label.
+_UNANCHORED: _Label = ("<>", "")
 
 
 class SelectorIndex(Generic[T]):
@@ -32,13 +33,15 @@ class SelectorIndex(Generic[T]):
             if not self._buckets[label]:
                 del self._buckets[label]
 
-    def matching(self, labels: Mapping[str, str]) -> Iterator[T]:
+    def matching(self, labels: Mapping[str, str]) -> list[T]:
         if not self._buckets:
-            return
-        for label in {_UNANCHORED, *labels.items()}:
-            for item, selector in self._buckets.get(label, {}).items():
-                if matches(selector, labels):
-                    yield item
+            return []
+        return [
+            item
+            for bucket in filter(None, map(self._buckets.get, (_UNANCHORED, *labels.items())))
+            for item, selector in bucket.items()
+            if matches(selector, labels)
+        ]
 
     def _crowding(self, labels: list[_Label]) -> tuple[bool, int]:
         by_namespace = any(key == NAMESPACE for key, _ in labels)

@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+from extender.model.memo import Memo
 from extender.model.pod import Pod
 from extender.model.pod_spec import PodSpec, SpreadConstraint
 from extender.model.selectors import (
     NAMESPACE,
     NOTHING,
     TERMINATING,
+    LabelSelector,
     Requirement,
     Selector,
     conjunction,
@@ -38,6 +40,9 @@ class Spread(NamedTuple):
     eligibility: Eligibility
 
 
+_known_spreads = Memo[tuple[Spread, ...]]()
+
+
 def required_nodes(spec: PodSpec) -> Alternatives | None:
     """The node selector and the required node affinity together. None if the pod has neither."""
     pairs = equalities(spec.node_selector) if spec.node_selector else ()
@@ -49,15 +54,31 @@ def required_nodes(spec: PodSpec) -> Alternatives | None:
 
 def spreads(pod: Pod, when_unsatisfiable: str) -> tuple[Spread, ...]:
     """In the order of the spec, which decides the reason that a node is given."""
+    spec, labels = pod.spec, pod.metadata.labels
     constraints = [
-        each for each in pod.spec.topology_spread_constraints if each.when_unsatisfiable == when_unsatisfiable
+        each for each in spec.topology_spread_constraints if each.when_unsatisfiable == when_unsatisfiable
     ]
-    keys = tuple(sorted({each.topology_key for each in constraints}))
-    return tuple([_spread(pod, each, keys) for each in constraints])
+    if not constraints:
+        return ()
+    inputs = (constraints, pod.metadata.namespace, spec.node_selector, spec.affinity, spec.tolerations)
+    # Without the labels that tell replicas apart, which no constraint reads as a rule.
+    read = [labels.get(key) for each in constraints for key in _labels_read(each)]
+
+    def compute() -> tuple[Spread, ...]:
+        keys = tuple(sorted({each.topology_key for each in constraints}))
+        return tuple([_spread(pod, each, keys) for each in constraints])
+
+    return _known_spreads.get((inputs, read), compute)
 
 
 def living_in(namespace: str, selector: Selector) -> Selector:
     return (Requirement(NAMESPACE, "In", (namespace,)), Requirement(TERMINATING, "DoesNotExist"), *selector)
+
+
+def _labels_read(constraint: SpreadConstraint) -> tuple[str, ...]:
+    selector = constraint.label_selector or LabelSelector()
+    expressions = [each.key for each in selector.match_expressions or ()]
+    return *(selector.match_labels or ()), *expressions, *constraint.match_label_keys
 
 
 def _spread(pod: Pod, constraint: SpreadConstraint, keys: tuple[str, ...]) -> Spread:

@@ -46,6 +46,8 @@ class VolumeBinding(Predicate[tuple[Places, Places]]):
 
     @staticmethod
     def fragment_of(pod: Pod, cluster: Cluster) -> tuple[Places, Places] | None:
+        if not pod.claim_names():
+            return None
         bound, unbound = set(), set()
         for claim in _claims(pod, cluster.storage, ephemeral=True):
             if claim.is_bound:

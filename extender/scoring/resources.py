@@ -1,9 +1,12 @@
 """Scores from how full a node would be with the pod on it."""
 
+from abc import abstractmethod
+
 import numpy as np
 
-from extender.cluster.arrays import Integers, Rows
+from extender.cluster.arrays import Integers, Rows, lowest
 from extender.cluster.cluster import Cluster
+from extender.cluster.journal import Cursor
 from extender.cluster.ledger import SCORED_CPU, SCORED_MEMORY
 from extender.cluster.nodes import NodeTable
 from extender.model.pod import Pod
@@ -12,13 +15,44 @@ from extender.scoring.base import MAX_SCORE, Scorer
 
 CpuAndMemory = tuple[int, int]
 
+_STALE = -1
+
 
 def _all_have_cpu_and_memory(nodes: NodeTable) -> bool:
     """The usual case, in which nothing needs guarding against a division by zero."""
     return nodes.allocatable.count("cpu") == nodes.allocatable.count("memory") == len(nodes)
 
 
-class LeastAllocated(Scorer[CpuAndMemory]):
+class _RoomScorer(Scorer[CpuAndMemory]):
+    """Keeps its scores. The window moves on, so the nodes just filled are seldom among the next offered."""
+
+    def __init__(self, fragment: CpuAndMemory, cluster: Cluster) -> None:
+        super().__init__(fragment, cluster)
+        self._changes = Cursor(cluster.nodes.room_changes)
+        self._kept: Integers | None = None
+        self._used_before = False
+
+    @abstractmethod
+    def compute(self, rows: Rows) -> Integers: ...
+
+    def score(self, rows: Rows) -> Integers:
+        if not self._used_before:
+            self._used_before = True
+            return self.compute(rows)
+        changed = self._changes.drain()
+        if self._kept is None or changed is None:
+            self._kept = np.full(self.nodes.capacity, _STALE)
+        elif changed:
+            self._kept[changed[0] if len(changed) == 1 else changed] = _STALE
+        scores = self._kept[rows]
+        if lowest(scores) == _STALE:
+            stale = np.flatnonzero((self._kept == _STALE) & self.nodes.alive)
+            self._kept[stale] = self.compute(stale)
+            scores = self._kept[rows]
+        return scores
+
+
+class LeastAllocated(_RoomScorer):
     name = "NodeResourcesFit"
 
     @staticmethod
@@ -27,7 +61,7 @@ class LeastAllocated(Scorer[CpuAndMemory]):
             return container_cpu_and_memory(pod.spec)
         return pod.demand.scored_cpu, pod.demand.scored_memory
 
-    def score(self, rows: Rows) -> Integers:
+    def compute(self, rows: Rows) -> Integers:
         allocatable, used = self.nodes.allocatable, self.nodes.used
         cpu, memory = allocatable["cpu"][rows], allocatable["memory"][rows]
         of_cpu = self._rewarded(used[SCORED_CPU][rows] + self.fragment[0], cpu) * MAX_SCORE
@@ -49,7 +83,7 @@ class MostAllocated(LeastAllocated):
         return taken
 
 
-class BalancedAllocation(Scorer[CpuAndMemory]):
+class BalancedAllocation(_RoomScorer):
     name = "NodeResourcesBalancedAllocation"
 
     @staticmethod
@@ -57,7 +91,7 @@ class BalancedAllocation(Scorer[CpuAndMemory]):
         request = pod.demand.amount("cpu"), pod.demand.amount("memory")
         return request if any(request) else None
 
-    def score(self, rows: Rows) -> Integers:
+    def compute(self, rows: Rows) -> Integers:
         allocatable, used = self.nodes.allocatable, self.nodes.used
         cpu, memory = allocatable["cpu"][rows], allocatable["memory"][rows]
         cpu_taken = np.minimum(used["cpu"][rows] + self.fragment[0], cpu)
