@@ -63,6 +63,8 @@ class Search:
     """Nodes that count as passed over if the scheduler still does not take them after a back-off."""
     strikes: int = 0
     exhausted: bool = False
+    second_round: bool = False
+    """It has tried every node that fits, and begun again."""
     backoff: float = 0.0
     exhausted_backoff: float = 0.0
     retry_at: float | None = None

@@ -85,7 +85,9 @@ class Preemption:
             return True
         rows = steering.candidates(search, feasible)
         if not len(rows):
-            return False
+            # The scheduler may have refused our node only for a nomination that another pod had outgrown.
+            doubtful = window_missed and search.retry_at is not None and not search.second_round
+            return doubtful and bool(feasible[context.nodes.rows(search.excluded)].any())
         if not window_missed and self._scheduler_may_know_better(pod):
             # It found no node at all. A veto would be final: our writes wake only pods that we refused.
             search.passed_over = frozenset(context.nodes.names_of(np.flatnonzero(feasible)))

@@ -192,6 +192,7 @@ class Steering:
         search.passed_over |= search.doubted
         search.doubted = frozenset()
         if search.exhausted:
+            search.second_round = True
             search.excluded.clear()
             search.offered.clear()
         self._context.totals.wakes += 1

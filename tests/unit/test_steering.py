@@ -5,10 +5,11 @@ import pytest
 
 from extender.model.config import DEFAULT_CONFIG, ScoringConfig, SteeringConfig
 from extender.scheduling.answers import Selection
+from extender.scheduling.answers import Victims
 from extender.scheduling.ports import ApiError
 from extender.scheduling.refusals import STEERED
 from tests import builders as b
-from tests.driver import World
+from tests.driver import World, decode
 
 WINDOW = [f"n{i}" for i in range(100)]
 UNSCHEDULABLE = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
@@ -198,3 +199,18 @@ async def test_a_scheduler_name_first_seen_in_a_call_has_its_refused_pods_adopte
     assert await world.advance(1) == []
     await world.filter(b.pod("caller", schedulerName="other"), WINDOW)
     assert await world.advance() + await world.advance(1) == [("nominate", "p", "rare0")]
+
+
+async def test_a_pod_preempts_only_once_the_scheduler_has_refused_its_one_free_node_twice():
+    """The first refusal may be for a stale nomination of another pod."""
+    world = cluster()
+    filler = b.pod("filler", node="rare-full", cpu="8")
+    world.put(b.node("rare-full", labels={"rare": "yes"}), filler)
+    candidates, answers = {"rare-full": Victims([filler["metadata"]["uid"]])}, []
+    for _ in range(2):
+        await call(world, picky(priority=1))
+        refused = picky(nominated="rare0", priority=1)
+        await call(world, refused)
+        answers.append(list(await world.engine.preempt(decode(refused), candidates)))
+        await world.advance(2)
+    assert answers == [[], ["rare-full"]]
