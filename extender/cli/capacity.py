@@ -61,16 +61,14 @@ def capacity(
         templates = source.templates(manifests, namespace)
         print_notes(templates)
         wanted = _wanted(templates, counts)
-        if len(templates) == 1:
-            request |= {"pod": templates[0].pod, "replicas": wanted[0] if counts else None}
-        else:
-            pairs = zip(templates, wanted, strict=True)
-            request["shapes"] = [{"name": each.name, "pod": each.pod, "replicas": n} for each, n in pairs]
+        # One shape on its own is counted to the end, unless a number was typed.
+        stop = bool(counts) or len(templates) > 1
+        request["shapes"] = [
+            {"name": each.name, "pod": each.pod, "replicas": count if stop else None}
+            for each, count in zip(templates, wanted, strict=True)
+        ]
         answer = source.ask("/v1/capacity", request)
-    shapes = [
-        shape | {"name": template.name, "wanted": count}
-        for shape, template, count in zip(answer["shapes"], templates, wanted, strict=True)
-    ]
+    shapes = [shape | {"wanted": count} for shape, count in zip(answer["shapes"], wanted, strict=True)]
     if output is Format.JSON:
         print_json(answer)
     else:

@@ -32,6 +32,8 @@ class Board:
         self.order_dependent = False
         self._pod = question.pod
         self._topology = Topology(survey, others)
+        self.may_open_up = bool(self._topology.skews or self._topology.near)
+        """Whether the replicas of another shape could make room for more of this one."""
         self._deleted = ~site.gather(lambda part: part.nodes.alive)
         self._port_taken = ~survey.passing(each for each in survey.obstacles if each.kind is NodePorts)
 

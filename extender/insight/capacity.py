@@ -12,9 +12,9 @@ from extender.insight.answers import Capacity, Placement, ShapeCapacity
 from extender.insight.board import Board
 from extender.insight.caveats import not_evaluated, waiting_for
 from extender.insight.pace import Pace
-from extender.insight.question import Question
+from extender.insight.question import Question, Series
 from extender.insight.site import Site, WhatIf
-from extender.insight.survey import count_reasons
+from extender.insight.survey import Survey, count_reasons
 from extender.insight.topology import Batch
 from extender.model.errors import BadInput
 from extender.model.pod import Pod
@@ -38,10 +38,9 @@ class Shape:
     """None for as many as fit."""
 
 
-@dataclass
+@dataclass(eq=False)
 class _Progress:
     shape: Shape
-    question: Question
     board: Board
     replicas: Integers
     gave_up: bool = False
@@ -63,13 +62,16 @@ async def capacity(engine: Engine, shapes: Sequence[Shape], what_if: WhatIf = _A
             raise BadInput(f"at most {MAX_REPLICAS:,} replicas can be asked for, not {shape.replicas:,}")
     site = await Site.imagine(context.cluster, what_if, pace)
     pods, progress = [shape.pod for shape in shapes], []
+    ask, notes = Series(), list(_notes_on_site(site))
     for shape in shapes:
         await pace()
-        question = Question(context, shape.pod)
+        question = ask(context, shape.pod)
         board = await question.decide(partial(Board, question, site, pods))
-        progress.append(_Progress(shape, question, board, np.zeros(len(site.names), np.int64)))
+        notes += _notes_on_shape(engine, shape, question, board.survey)
+        progress.append(_Progress(shape, board, np.zeros(len(site.names), np.int64)))
+    await pace()
+    site.locate()
     zones = site.domains(ZONE)
-    notes = list(dict.fromkeys(_notes(engine, site, progress)))
     await _place(progress, pace)
     results, placements = [], []
     for each in progress:
@@ -85,7 +87,7 @@ async def capacity(engine: Engine, shapes: Sequence[Shape], what_if: WhatIf = _A
         len(site.names),
         results,
         placements,
-        notes,
+        list(dict.fromkeys(notes)),
     )
 
 
@@ -104,7 +106,7 @@ async def _place(progress: list[_Progress], pace: Pace) -> None:
         for each in progress:
             await pace()
             each.board.add(Batch(current.shape.pod, dealt.replicas))
-            if each is not current and each.missing and not any(each is other for other in turns):
+            if each is not current and each.board.may_open_up and each.missing and each not in turns:
                 each.gave_up = budget <= 0
                 turns += [] if each.gave_up else [each]
 
@@ -125,20 +127,25 @@ def _result(progress: _Progress, site: Site, zone_of: Rows, zones: list[str | No
     )
 
 
-def _notes(engine: Engine, site: Site, progress: list[_Progress]) -> Iterator[str]:
-    context = engine.context
+def _notes_on_site(site: Site) -> Iterator[str]:
+    nodes = site.cluster.nodes
     if site.removed:
-        pods = int(context.nodes.used["pods"][context.nodes.rows(list(site.removed))].sum())
+        pods = int(nodes.used["pods"][nodes.rows(list(site.removed))].sum())
         yield f"The removed nodes hold {wording.counted(pods, 'pod')}, for which no room is set aside."
     if site.copies is not None:
         yield "The added nodes are empty: they run no DaemonSet pods."
-    for each in progress:
-        pod = each.shape.pod
-        sentences = [*waiting_for(engine, pod), *not_evaluated(context, pod)]
-        sentences += [f"{failure}." for failure in each.question.failures.values()]
-        yield from (f"{each.shape.name}: {sentence}" for sentence in sentences)
-        for name, _ in each.board.survey.key.rules:
-            if name in context.book.rules and context.book.rules[name].depends_on_pods:
-                yield f"{name} looks at the pods of a node, and did not see the new replicas."
-            if site.copies is not None:
-                yield f"{name} is taken to judge a copy as it does the original node."
+
+
+def _notes_on_shape(engine: Engine, shape: Shape, question: Question, survey: Survey) -> Iterator[str]:
+    context, pod = engine.context, shape.pod
+    for sentence in (
+        *waiting_for(engine, pod),
+        *not_evaluated(context, pod),
+        *question.failures_for(survey.key),
+    ):
+        yield f"{shape.name}: {sentence}"
+    for name, _ in survey.key.rules:
+        if context.book.rules[name].depends_on_pods:
+            yield f"{name} looks at the pods of a node, and did not see the new replicas."
+        if survey.site.copies is not None:
+            yield f"{name} is taken to judge a copy as it does the original node."

@@ -15,7 +15,7 @@ from extender.insight.changes import single_changes
 from extender.insight.details import Details
 from extender.insight.diagnosis import diagnose
 from extender.insight.pace import Pace
-from extender.insight.question import Question
+from extender.insight.question import Question, Series
 from extender.insight.site import Site
 from extender.insight.survey import Survey, count_reasons
 from extender.model.errors import BadInput
@@ -65,7 +65,7 @@ async def explain(engine: Engine, pod: Pod, *, per_node: bool = False, ask: Ask 
         changes,
         details.nearest_misses() if details and not feasible else [],
         waiting,
-        [*not_evaluated(context, pod), *(f"{failure}." for failure in question.failures.values())],
+        [*not_evaluated(context, pod), *question.failures_for(survey.key)],
     )
     if details and per_node:
         for index in range(len(names)):
@@ -91,7 +91,8 @@ async def explain_pending(engine: Engine, namespace: str = "", limit: int = DEFA
         if pods := [pod for pod in members.pods if namespace in ("", pod.metadata.namespace)]:
             groups.append(pods)
     groups.sort(key=lambda pods: (-len(pods), pods[0].full_name))
-    classes = [await explain_class(engine, pods, pace) for pods in groups[:limit]]
+    ask = Series()
+    classes = [await explain_class(engine, pods, pace, ask) for pods in groups[:limit]]
     return PendingReport(classes, sum(map(len, groups)), len(groups) - len(classes))
 
 

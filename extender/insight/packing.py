@@ -93,10 +93,14 @@ def roomiest_first(room: Integers) -> Rows:
 
 def _interleaved(nodes: Rows, quotas: Sequence[Quota]) -> Rows:
     """Alternating between domains, so that few nodes are offered a replica while their domain is ahead."""
-    shared = [each.domains[nodes] for each in quotas if len(np.unique(each.domains[nodes])) < len(nodes)]
+
+    def distinct(domains: Rows) -> int:
+        return int(np.count_nonzero(np.bincount(domains)))
+
+    shared = [each.domains[nodes] for each in quotas if distinct(each.domains[nodes]) < len(nodes)]
     if not shared:
         return nodes
-    domains = max(shared, key=lambda each: len(np.unique(each)))
+    domains = max(shared, key=distinct)
     by_domain = np.argsort(domains, kind="stable")
     grouped = domains[by_domain]
     rank = np.arange(len(nodes)) - np.searchsorted(grouped, grouped)

@@ -26,6 +26,7 @@ class Question:
         """By rule, why it gave no answer."""
         # With results of its own, so that no scheduling request queues behind what it asks the rules.
         self._inquiry = Inquiry(context, pod, bypass=True)
+        self._earlier: Inquiry | None = None
         self._opted_out = False
         self._asking = ""
 
@@ -34,6 +35,8 @@ class Question:
         context = self.context
         context.require_sync()
         self._opted_out = await context.opt_outs.resolve(self.pod.metadata)
+        if self._earlier is not None and not self._opted_out:
+            self._inquiry, self._earlier.pod = self._earlier, self.pod
 
         def as_the_pod() -> T:
             context.require_sync()
@@ -46,8 +49,17 @@ class Question:
             except RuleFailed as error:
                 self.failures[self._asking] = str(error)
 
+    def follow(self, earlier: "Question") -> None:
+        """Take over what the rules told a question that is finished, and which of them failed."""
+        if not earlier._opted_out:
+            self._earlier = earlier._inquiry
+        self.failures |= earlier.failures
+
     def built_in(self, key: ClassKey) -> Verdicts:
         return self.context.classes.peek(key, bypass=self._opted_out)
+
+    def failures_for(self, key: ClassKey) -> list[str]:
+        return [f"{self.failures[name]}." for name, _ in key.rules if name in self.failures]
 
     def refusals(self, key: ClassKey, rule: tuple[str, Hashable], rows: Rows) -> Iterator[tuple[str, Rows]]:
         """The cached answers come first, since those are what the scheduler is told."""
@@ -61,3 +73,17 @@ class Question:
         else:
             self._asking = name
             yield from self._inquiry.rules(alone).refusals(rows)
+
+
+class Series:
+    """Makes questions that are decided one after the other, so that no rule is asked the same twice."""
+
+    def __init__(self) -> None:
+        self._last: Question | None = None
+
+    def __call__(self, context: Context, pod: Pod) -> Question:
+        question = Question(context, pod)
+        if self._last is not None:
+            question.follow(self._last)
+        self._last = question
+        return question

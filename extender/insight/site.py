@@ -75,6 +75,7 @@ class Site:
         """Rows move as nodes come and go, so call it before reading the cluster after an await."""
         self.origins: Rows = self.cluster.nodes.rows(self._originals)
         """The live row of each node, or of the node that it is a copy of."""
+        self._domains: dict[str, tuple[Rows, list[str | None]]] = {}
 
     def gather(self, column: Callable[[Cluster], NDArray[Any]]) -> NDArray[Any]:
         """A private copy of a column."""
@@ -83,17 +84,20 @@ class Site:
 
     def domains(self, key: str) -> tuple[Rows, list[str | None]]:
         """Each node's value of a label, as an index into the list. ABSENT if it has none."""
+        if key not in self._domains:
+            self._domains[key] = self._read_domains(key)
+        return self._domains[key]
+
+    def _read_domains(self, key: str) -> tuple[Rows, list[str | None]]:
         live = self.cluster.nodes.labels.column(key)
         values = live.values.copy()
         if self.copies is None:
             return self.gather(lambda _: live.ids), values
         added = self.copies.nodes.labels.column(key)
-        renumbered = np.full(len(added.values), ABSENT, np.intp)
-        for index, value in enumerate(added.values):
-            if value is not None:
-                known = live.ids_of([value])
-                renumbered[index] = known[0] if known else len(values)
-                values += [] if known else [value]
+        known = set(values)
+        values += [value for value in added.values if value not in known]
+        index_of = dict(zip(values, count())) | {None: ABSENT}
+        renumbered = np.array([index_of[value] for value in added.values], np.intp)
         return self.gather(lambda part: live.ids if part is self.cluster else renumbered[added.ids]), values
 
     def _add_copy(self, original: NodeView, name: str) -> None:
@@ -104,5 +108,7 @@ class Site:
         spec = NodeSpec(original.unschedulable, original.taints)
         self.copies = self.copies or Cluster()
         self.copies.put(Node(ObjectMeta(name, uid=name, labels=labels), spec, NodeStatus(room)))
+        # Once it exists the column grows copy by copy, and is not built later in one long step.
+        self.copies.nodes.labels.column(HOSTNAME)
         self.names.append(name)
         self._originals.append(original.name)

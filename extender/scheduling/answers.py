@@ -32,13 +32,13 @@ class ClassSummary:
     class_id: str
     cached: bool
     hits: int
-    feasible_nodes: int | None
+    feasible_nodes: int
     """Includes nodes that a rule has not been asked about yet."""
     pending_pods: list[str]
     """Each is namespace/name."""
     owners: list[str]
     """Of the pending pods, and the first few of those answered. Each is Kind/namespace/name."""
-    answered_pods: int = 0
+    answered_pods: int
     """Those that the scheduler has asked about since the class was cached."""
     hit_rate: float | None = None
     """Since the class was cached. None if it is not."""
