@@ -28,7 +28,7 @@ class _Pod(Part, frozen=True):
 
 class GroupShape(Part, frozen=True):
     metadata: ObjectMeta
-    spec: pod_group._Spec | None = None
+    spec: pod_group.GroupSpec | None = None
 
 
 Stored = KubeObject | DisruptionBudget | Policy | Owner

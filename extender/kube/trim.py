@@ -23,7 +23,7 @@ def trim(api_version: str, kind: str, data: msgspec.Raw) -> dict[str, Any]:
     if stored.shape is GroupShape:
         # A spec that cannot be read is part of the answer, so its fields are kept as they are.
         spec = msgspec.json.decode(data).get("spec")
-        read = {field.encode_name for field in msgspec.structs.fields(pod_group._Spec)}
+        read = {field.encode_name for field in msgspec.structs.fields(pod_group.GroupSpec)}
         spec = {key: value for key, value in spec.items() if key in read} if isinstance(spec, dict) else spec
         kept = {"metadata": msgspec.to_builtins(decoded.metadata), "spec": spec}
     elif isinstance(decoded, Pod):

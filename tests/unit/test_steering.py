@@ -4,8 +4,7 @@ import msgspec
 import pytest
 
 from extender.model.config import DEFAULT_CONFIG, ScoringConfig, SteeringConfig
-from extender.scheduling.answers import Selection
-from extender.scheduling.answers import Victims
+from extender.scheduling.answers import Selection, Victims
 from extender.scheduling.ports import ApiError
 from extender.scheduling.refusals import STEERED
 from tests import builders as b
