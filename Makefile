@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: setup test lint demo conformance bench bench-short bench-delegate quality microbench protos lock
+.PHONY: setup test lint demo conformance soak bench bench-short bench-delegate bench-checks quality microbench
+.PHONY: screenshot protos lock
 
 # Leaves the command at .venv/bin/eqclass.
 setup: $(INSTALLED)
@@ -17,7 +18,7 @@ $(INSTALLED): pyproject.toml requirements.lock | $(BIN)/python
 
 # The first run of test, demo or conformance fetches the Kubernetes control plane into .tools/.
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .
@@ -32,6 +33,9 @@ conformance: setup
 	$(BIN)/python -m tests.conformance --kubernetes 1.34.3 --pods 10000 --volume-pods 1000 --scored-pods 3000
 	$(BIN)/python -m tests.conformance --kubernetes 1.33.4 --pods 2000 --volume-pods 300 --scored-pods 1000
 
+soak: setup
+	$(BIN)/python -m tests.soak $(SOAK_FLAGS)
+
 # Results and plots go to .benchmarks/. `python -m bench.cluster --help` lists the BENCH_FLAGS.
 bench: setup
 	$(BIN)/python -m bench.cluster $(BENCH_FLAGS)
@@ -43,11 +47,17 @@ bench-short: setup
 bench-delegate: setup
 	$(BIN)/python -m bench.delegate $(BENCH_FLAGS)
 
+bench-checks: setup
+	$(BIN)/python -m bench.checks
+
 quality: setup
 	$(BIN)/python -m bench.quality
 
 microbench: setup
 	$(BIN)/pytest bench
+
+screenshot: setup
+	$(BIN)/python -m tests.page.screenshot
 
 protos: setup
 	$(BIN)/python protos/generate.py
