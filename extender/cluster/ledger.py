@@ -108,9 +108,12 @@ class Ledger:
             is_gang_member(pod),
         )
         old = self._by_uid.get(new.uid)
-        if old is not None and self._footprint(old) == self._footprint(new):
+        if old is not None and self._take_same_room(old, new):
             # The usual case: a status update, or the watch confirming an assumption.
             new.traits = old.traits
+            if old.hold is hold and hold not in _YIELDING:
+                self._by_uid[new.uid] = self._by_node[node][new.uid] = new
+                return
             self._unfile(old)
             self._file(new)
             if old.hold is not hold:
@@ -163,9 +166,12 @@ class Ledger:
         finally:
             self.version = version
 
-    def _footprint(self, occupant: Occupant) -> tuple[str, bool, bool, Demand, Traits]:
-        reserved, visible = occupant.hold is Hold.RESERVED, self._is_visible(occupant)
-        return occupant.node, reserved, visible, occupant.demand, occupant.traits
+    def _take_same_room(self, old: Occupant, new: Occupant) -> bool:
+        if old.node != new.node or old.demand != new.demand or old.traits != new.traits:
+            return False
+        if old.hold is new.hold:
+            return True
+        return Hold.RESERVED not in (old.hold, new.hold) and self._is_visible(old) == self._is_visible(new)
 
     def _stamp(self, occupant: Occupant) -> None:
         if occupant.hold is Hold.BOUND or occupant.hold is Hold.ASSUMED:
