@@ -35,7 +35,7 @@ def classes(
     scheduler_name: options.SchedulerNameOption = None,
     output: options.FormatOption = Format.TEXT,
 ) -> None:
-    """List the classes, busiest first, and the owners whose pods fall into several."""
+    """List the classes, and owners that have several."""
     if ctx.invoked_subcommand:
         return
     with Source(ctx, admin, kubeconfig, context, snapshot, config, scheduler_name) as source:

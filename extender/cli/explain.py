@@ -32,7 +32,7 @@ def explain(
     scheduler_name: options.SchedulerNameOption = None,
     output: options.FormatOption = Format.TEXT,
 ) -> None:
-    """Say why a pod is pending, or where a manifest's pods would fit."""
+    """Say why a pod is pending, or where it would fit."""
     one_by_one = pod is not None or bool(manifests)
     if pod is not None and manifests:
         raise BadInput("give a pod's name or -f, not both")

@@ -144,6 +144,9 @@ def _notes_on_shape(engine: Engine, shape: Shape, question: Question, survey: Su
         *question.failures_for(survey.key),
     ):
         yield f"{shape.name}: {sentence}"
+    if pod.spec.node_name:
+        # As in the manifest of a running pod.
+        yield f"{shape.name}: It has spec.nodeName. Remove that to count the other nodes."
     for name, _ in survey.key.rules:
         if context.book.rules[name].depends_on_pods:
             yield f"{name} looks at the pods of a node, and did not see the new replicas."

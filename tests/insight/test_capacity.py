@@ -63,6 +63,12 @@ async def test_a_what_if_says_what_it_leaves_out():
     assert "DaemonSet" in answer.notes[1]
 
 
+async def test_a_running_pod_as_the_template_is_pointed_out():
+    answer = await count(zoned(2), b.pod("web", cpu=1, node="a0"))
+    assert answer.replicas == 4
+    assert "spec.nodeName" in answer.notes[0]
+
+
 async def test_with_every_node_removed_nothing_fits():
     pod = b.pod("web", labels=WEB, spread=[b.spread(WEB)], pod_affinity=[b.pod_term(WEB)])
     answer = await count(zoned(1), pod, remove=["a0"])

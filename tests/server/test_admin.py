@@ -4,18 +4,23 @@ import dataclasses
 import io
 import subprocess
 import sys
+from asyncio import to_thread
 from pathlib import Path
 
 import grpc
 import pytest
-from google.protobuf import descriptor_pb2
+from google.protobuf import descriptor_pb2, json_format, message_factory
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
+from extender.client import Client
+from extender.insight.answers import Verdict
 from extender.scheduling.answers import Stats
+from extender.server.admin import METHODS, SERVICE
 from extender.server.v1 import eqclass_pb2 as pb
 from extender.server.v1.eqclass_pb2_grpc import EqclassStub
 from tests import builders as b
+from tests.driver import decode
 
 ROOT = Path(__file__).parents[2]
 POD = b.pod("p", cpu=1, priority=5, ports=[b.host_port(80)], spread=[b.spread({"app": "web"})])
@@ -62,6 +67,49 @@ async def test_classes_are_listed(server, channel):
     assert (listed["classId"], listed["hits"], listed["feasibleNodes"]) == (over_grpc.class_id, 1, 2)
 
 
+def test_every_method_has_a_route():
+    assert sorted(method.name for method in METHODS) == sorted(SERVICE.methods_by_name)
+
+
+BIG = b.pod("big", cpu=9)
+QUESTIONS = [
+    ("ListClasses", None),
+    ("Stats", None),
+    ("ListGangs", None),
+    ("Explain", {"pod": BIG, "perNode": True}),
+    ("Explain", {"name": "default/filler"}),
+    ("ExplainPending", {}),
+    ("Capacity", {"pod": POD}),
+    (
+        "Capacity",
+        {"shapes": [{"pod": BIG, "replicas": 0}, {"pod": POD}], "addNodes": [{"like": "n1", "count": 120}]},
+    ),
+    ("DiffClasses", {"a": {"pod": BIG}, "b": {"name": "default/p"}}),
+]
+
+
+async def test_the_json_answers_are_the_grpc_ones_in_protobuf_json(server, channel):
+    await evaluate(server)
+    server.engine.put(decode(b.members("train", 2)[0]))
+    methods = {method.name: method for method in METHODS}
+    for name, body in QUESTIONS:
+        request = message_factory.GetMessageClass(methods[name].descriptor.input_type)()
+        over_grpc = await getattr(EqclassStub(channel), name)(json_format.ParseDict(body or {}, request))
+        expected = json_format.MessageToDict(over_grpc, always_print_fields_with_no_presence=True)
+        assert await server.admin(methods[name].route.removeprefix("/v1/"), body) == (200, expected)
+
+
+async def test_the_client_asks_the_questions(server):
+    await evaluate(server)
+    with Client(str(server.addresses.grpc)) as client:
+        explanation = await to_thread(client.explain, BIG)
+        assert (explanation.verdict, explanation.nearest_misses[0].node) == (Verdict.TOO_LARGE, "n1")
+        assert (await to_thread(client.explain_pending)).classes[0].pods == ["default/p"]
+        assert (await to_thread(client.capacity, b.pod("q", cpu=4), remove_nodes=["n1"])).replicas == 2
+        assert not (await to_thread(client.capacity, [(b.pod("q", cpu=4), 7)], add_nodes={"n1": 1})).fits
+        assert (await to_thread(client.diff_classes, BIG, "default/p")).class_id_a == explanation.class_id
+
+
 async def test_each_kind_of_selection_reaches_the_cache(server, channel):
     class_id = (await server.admin("classify", {"pod": POD}))[1]["classId"]
     for selection in [
@@ -98,6 +146,19 @@ async def test_a_mistaken_request_is_an_error_and_changes_nothing(server):
         ("invalidate", {"classIds": ["xyz"]}, "xyz"),
         ("invalidate", {"nodeSelector": "a in ("}, "a in ("),
         ("invalidate", {"\ud800": 1}, "invalid request"),
+        ("explain", {}, "exactly one of `pod`, `name`"),
+        ("explain", {"pod": POD, "name": "default/p"}, "exactly one"),
+        ("explain", {"pod": "p"}, "invalid Pod"),
+        ("explain", b'{"pod": {"spec": "\xff"}}', "invalid request"),
+        ("explain", {"pod": b.pod("p", spread=[b.spread({})] * 17)}, "the limit is 16"),
+        ("explain-pending", {"limit": 1001}, "at most 1000"),
+        ("capacity", {"pod": POD, "replicas": -1}, "replicas"),
+        ("capacity", {"shapes": [{"pod": POD}], "replicas": 1}, "its own `replicas`"),
+        ("capacity", {"shapes": [{"pod": POD}] * 101}, "at most 100 shapes"),
+        ("capacity", {"shapes": [{"replicas": 1}]}, "`pod` is missing"),
+        ("capacity", {"shapes": [None]}, "invalid request"),
+        ("capacity", {"shapes": {"pod": POD}}, "invalid request"),
+        ("diff-classes", {"a": {"pod": POD}}, "exactly one"),
         ("classify", {}, "`pod` is missing"),
         ("classify", {"pod": POD, "node": "n1"}, '"node"'),
         ("classify", {"pod": b.pod("p", cpu="lots")}, "lots"),
@@ -139,6 +200,8 @@ async def test_health_and_availability_follow_sync(server, channel):
     with pytest.raises(grpc.aio.AioRpcError, match="NOT_FOUND"):
         await health.Check(health_pb2.HealthCheckRequest(service="other"))
     assert (await server.admin("invalidate", {"all": True}))[0] == 503
+    for route, body in [("explain", {"pod": POD}), ("explain-pending", {}), ("capacity", {"pod": POD})]:
+        assert (await server.admin(route, body))[0] == 503
     assert (await server.admin("stats"))[1]["synced"] is False
 
 
