@@ -14,6 +14,7 @@ from tests.harness import ControlPlane, scheduler_config, start_eqclass, start_s
 class Recovery:
     """Seconds from the end of a fault."""
 
+    ready: float
     bound: float
     settled: float
     """Until eqclass held nothing more than the cluster does."""
@@ -37,6 +38,8 @@ class Site:
         fault(self)
         ended = time.monotonic()
         self.burst.send_rest()
+        self.wait(self.eqclass.ready, "eqclass to be ready")
+        ready = time.monotonic() - ended
         self.wait(self.burst.is_bound, "every placeable pod to be bound", 0.2)
         bound = time.monotonic() - ended
         assert not (broken := self.burst.violations()), broken
@@ -45,7 +48,7 @@ class Site:
         assert not (broken := self.burst.violations()), broken
         assert self.stats()["auditMismatches"] == 0, "a cached answer differed from a fresh one"
         assert "Traceback" not in self.eqclass.log(), self.eqclass.log()[-5000:]
-        return Recovery(bound, settled)
+        return Recovery(ready, bound, settled)
 
     def linger(self) -> None:
         """Keeps a fault up for longer than it takes to strike. Only the soak has the time."""

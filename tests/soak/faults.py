@@ -20,6 +20,7 @@ OUTAGE_SECONDS = (0, 0, 2, 6, 20)
 def check_faults(minutes: float, size: int, seed: int) -> list[str]:
     """Returns the recoveries that were too slow. A broken rule or a stuck pod raises at once."""
     times: defaultdict[str, list[float]] = defaultdict(list)
+    print(f"{'seconds from the end of the fault until':46}{'ready':>6}{'bound':>7}{'no phantom':>12}")
     with ControlPlane() as plane:
         for bind_verb in (False, True):
             with open_site(plane, bind_verb=bind_verb, size=size, seed=seed) as site:
@@ -28,7 +29,7 @@ def check_faults(minutes: float, size: int, seed: int) -> list[str]:
                     site.outage_seconds = site.burst.random.choice(OUTAGE_SECONDS)
                     print(f"{name:46}", end="", flush=True)
                     recovery = site.survive(partial(_a_little_later, fault))
-                    print(f"bound in {recovery.bound:4.1f} s, no phantom in {recovery.settled:4.1f} s")
+                    print(f"{recovery.ready:6.1f}{recovery.bound:7.1f}{recovery.settled:12.1f}")
                     times[name].append(recovery.settled)
     print(f"\n{'recovery, in seconds':46}{'runs':>5}{'median':>8}{'worst':>7}")
     for name, seconds in sorted(times.items()):
