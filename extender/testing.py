@@ -12,6 +12,7 @@ from extender.cache.rule_result import PASSED, RuleResult
 from extender.cluster.cluster import Cluster
 from extender.model.kinds import KINDS, POD, KubeObject
 from extender.model.pod import Pod
+from extender.model.pod_group import PodGroup
 from extender.model.rule_config import PluginConfig
 from extender.predicates.base import Predicate
 from extender.rules.base import NOT_CHECKED, RuleError
@@ -83,6 +84,7 @@ class _Trial:
         if kind not in KINDS:
             raise ValueError(f"the `kind` of a change must be one of {', '.join(KINDS)}, not {kind!r}")
         obj: KubeObject = KINDS[kind].decode(msgspec.json.encode(manifest))
+        assert not isinstance(obj, PodGroup)
         if not isinstance(obj, Pod):
             (self._cluster.remove if deleted else self._cluster.put)(obj)
         elif deleted:

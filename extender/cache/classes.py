@@ -33,8 +33,8 @@ class Entry:
     """The first few controllers of those pods, each as Kind/namespace/name."""
 
     def note_owner(self, pod: ObjectMeta) -> None:
-        if len(self.owners) < _OWNERS_KEPT and (owner := pod.controller):
-            self.owners.add(f"{owner.kind}/{pod.namespace}/{owner.name}")
+        if len(self.owners) < _OWNERS_KEPT and (owner := pod.controller_name):
+            self.owners.add(owner)
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from extender.model.node import HOSTNAME, ZONE
+
 Json = dict[str, Any]
 
-HOSTNAME = "kubernetes.io/hostname"
-ZONE = "topology.kubernetes.io/zone"
 ZONES = 3
 
 

@@ -3,7 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from weakref import WeakValueDictionary, finalize
+
+import numpy as np
 
 from extender.cluster.cohorts import Cohort, Cohorts, HeldTerm, count_pod
 from extender.cluster.journal import Journal
@@ -16,13 +19,12 @@ _RECENT = 256
 
 class Tally:
     def __init__(self, cohorts: Callable[[], Iterator[Cohort]]) -> None:
-        self.placed: dict[int, int] = {}
-        self.held: dict[int, int] = {}
         self.cohorts = cohorts
         self.changes = Journal[tuple[int, bool, int]](keep=256)
-        for cohort in cohorts():
-            _merge(self.placed, cohort.placed)
-            _merge(self.held, cohort.held)
+        found = list(cohorts())
+        placed, held = [each.placed for each in found], [each.held for each in found]
+        self.placed = _summed(placed)
+        self.held = self.placed.copy() if held == placed else _summed(held)
         self.reserved = sum(self.held.values()) - sum(self.placed.values())
 
     def record(self, row: int, reserved: bool, sign: int) -> None:
@@ -73,9 +75,10 @@ class Tallies:
                 self._selectors.discard(selector)
 
 
-def _merge(total: dict[int, int], part: dict[int, int]) -> None:
-    if not total:
-        total.update(part)
-        return
-    for row, count in part.items():
-        total[row] = total.get(row, 0) + count
+def _summed(parts: list[dict[int, int]]) -> dict[int, int]:
+    if len(parts) < 2:
+        return dict(*parts)
+    rows = np.fromiter(chain.from_iterable(parts), np.intp)
+    totals = np.bincount(rows, np.fromiter(chain.from_iterable(map(dict.values, parts)), np.int64))
+    occupied = np.flatnonzero(totals)
+    return dict(zip(occupied.tolist(), totals[occupied].astype(np.int64).tolist(), strict=True))

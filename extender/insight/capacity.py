@@ -17,10 +17,10 @@ from extender.insight.site import Site, WhatIf
 from extender.insight.survey import Survey, count_reasons
 from extender.insight.topology import Batch
 from extender.model.errors import BadInput
+from extender.model.node import ZONE
 from extender.model.pod import Pod
 from extender.scheduling.engine import Engine
 
-ZONE = "topology.kubernetes.io/zone"
 MAX_SHAPES = 100
 MAX_REPLICAS = 10_000_000
 # Of one node against one constraint. A few seconds' worth, and enough to fill 5,000 empty nodes.

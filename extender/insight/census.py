@@ -47,17 +47,12 @@ async def census(context: Context, *, every_scheduler: bool = False) -> list[Mem
             key, class_id = pods.class_of(state)
             members = found.get(class_id) or found.setdefault(class_id, Members(class_id, key))
             members.pods.append(state.pod)
-            if owner := owner_of(state.pod):
+            if owner := state.pod.metadata.controller_name:
                 members.owners.add(owner)
     for members in found.values():
         await pace()
         members.pods.sort(key=lambda pod: pod.full_name)
     return sorted(found.values(), key=lambda each: (-each.hits, -len(each.pods), each.class_id))
-
-
-def owner_of(pod: Pod) -> str | None:
-    owner = pod.metadata.controller
-    return f"{owner.kind}/{pod.metadata.namespace}/{owner.name}" if owner else None
 
 
 def first_reasons(context: Context, members: Members) -> tuple[Rows, list[tuple[str, str, Rows]]]:

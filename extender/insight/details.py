@@ -8,12 +8,12 @@ from extender.cluster.columns import ABSENT
 from extender.insight import wording
 from extender.insight.answers import Blocker, NodeReport
 from extender.insight.survey import CROWDING, Kind, Survey
-from extender.insight.topology import NOT_NEAR, OTHERS_RULE, Counts, Topology
+from extender.insight.topology import Counts, Topology
 from extender.model.affinity import Term
 from extender.model.placement import Alternatives
 from extender.model.selectors import NODE_NAME, NOTHING, Requirement
 from extender.model.taints import HARD_EFFECTS, tolerates
-from extender.predicates.inter_pod_affinity import InterPodAffinity
+from extender.predicates.inter_pod_affinity import NOT_NEAR, OTHERS_RULE, InterPodAffinity
 from extender.predicates.node_affinity import NamedNodes, NodeAffinity
 from extender.predicates.node_name import NodeName
 from extender.predicates.node_ports import NodePorts

@@ -10,7 +10,7 @@ from extender.cluster.ledger import Hold
 from extender.insight import wording
 from extender.insight.answers import Change, Explanation, PendingClass, PendingReport, Verdict
 from extender.insight.caveats import not_evaluated, waiting_for
-from extender.insight.census import census, find_pod, owner_of
+from extender.insight.census import census, find_pod
 from extender.insight.changes import single_changes
 from extender.insight.details import Details
 from extender.insight.diagnosis import diagnose
@@ -109,7 +109,7 @@ async def explain_class(engine: Engine, pods: list[Pod], pace: Pace, ask: Ask = 
         waiting.update(holds)
         unknown.update(not_evaluated(context, pod))
         names.append(pod.full_name)
-        owners.update(filter(None, [owner_of(pod)]))
+        owners.update(filter(None, [pod.metadata.controller_name]))
         if (rank := (context.ledger.get(pod.uid) is None, bool(holds))) > example_rank:
             example, example_rank = pod, rank
     explanation = await explain(engine, example, ask=ask)

@@ -14,11 +14,10 @@ from extender.cluster.columns import ABSENT
 from extender.insight.pace import Pace
 from extender.model.errors import BadInput
 from extender.model.meta import ObjectMeta
-from extender.model.node import Node, NodeSpec, NodeStatus, NodeView
+from extender.model.node import HOSTNAME, Node, NodeSpec, NodeStatus, NodeView
 from extender.model.quantity import Quantity
 from extender.model.selectors import parse_selector
 
-HOSTNAME = "kubernetes.io/hostname"
 MAX_COPIES = 5000
 
 

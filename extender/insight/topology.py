@@ -17,12 +17,8 @@ from extender.model.placement import Spread
 from extender.model.pod import Pod
 from extender.model.selectors import Selector, matches
 from extender.predicates.base import Codes
-from extender.predicates.inter_pod_affinity import InterPodAffinity
-from extender.predicates.topology_spread import PodTopologySpread
-
-# The codes of the two predicates.
-SKEWED, UNLABELLED = 1, 2
-NOT_NEAR, OWN_RULE, OTHERS_RULE = 1, 2, 3
+from extender.predicates.inter_pod_affinity import NOT_NEAR, OTHERS_RULE, OWN_RULE, InterPodAffinity
+from extender.predicates.topology_spread import SKEWED, UNLABELLED, PodTopologySpread
 
 
 class Batch(NamedTuple):

@@ -39,6 +39,12 @@ class ObjectMeta(Part, frozen=True):
                 return owner
         return None
 
+    @property
+    def controller_name(self) -> str | None:
+        """As Kind/namespace/name."""
+        owner = self.controller
+        return f"{owner.kind}/{self.namespace}/{owner.name}" if owner else None
+
 
 def is_older(version: str, than: str) -> bool:
     """False when the two cannot be ordered. Only decimal versions of one resource type can."""

@@ -6,6 +6,9 @@ from extender.model.meta import Labels, ObjectMeta, Part
 from extender.model.quantity import MAX_CAPACITY, Amounts, Quantity, parse_all, whole_units
 from extender.model.taints import Taint
 
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+
 
 class NodeSpec(Part, frozen=True):
     unschedulable: bool = False

@@ -16,7 +16,7 @@ from extender.model.pod import Pod
 from extender.model.selectors import Selector, conjunction, matches
 from extender.predicates.base import Codes, Predicate, merged
 
-_NOT_NEAR, _OWN_RULE, _OTHERS_RULE = 1, 2, 3
+NOT_NEAR, OWN_RULE, OTHERS_RULE = 1, 2, 3
 
 
 class Rules(NamedTuple):
@@ -46,7 +46,7 @@ class InterPodAffinity(Predicate[Rules]):
         # In reverse order of precedence, since a later code overwrites an earlier one.
         self._away = [
             (DomainCounts(nodes, tally, key), code)
-            for group, code in ((others, _OTHERS_RULE), (own, _OWN_RULE))
+            for group, code in ((others, OTHERS_RULE), (own, OWN_RULE))
             for tally, key in group
         ]
         self._first = self._is_first()
@@ -86,13 +86,13 @@ class InterPodAffinity(Predicate[Rules]):
         for counts in self._near:
             domains = counts.domain_of[rows]
             if first_held:
-                codes[domains == ABSENT] = _NOT_NEAR
+                codes[domains == ABSENT] = NOT_NEAR
             else:
-                codes[(counts.held if first_placed else counts.placed)[domains] == 0] = _NOT_NEAR
+                codes[(counts.held if first_placed else counts.placed)[domains] == 0] = NOT_NEAR
         return codes
 
     def curable(self, rows: Rows, codes: Codes) -> Mask:
-        return codes > _NOT_NEAR
+        return codes > NOT_NEAR
 
     def obstacles(self) -> Iterable[Tally]:
         return [counts.tally for counts, _ in self._away]

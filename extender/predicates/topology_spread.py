@@ -15,7 +15,7 @@ from extender.model.placement import Spread, spreads
 from extender.model.pod import Pod
 from extender.predicates.base import Codes, Predicate, merged
 
-_SKEWED, _UNLABELLED = 1, 2
+SKEWED, UNLABELLED = 1, 2
 
 
 class _Constraint:
@@ -44,7 +44,7 @@ class _Constraint:
     def evaluate(self, rows: Where) -> Codes:
         placed_limit, held_limit = self._limits
         by_domain = ((self.counts.placed > placed_limit) | (self.counts.held > held_limit)).view(np.uint8)
-        by_domain[ABSENT] = _UNLABELLED
+        by_domain[ABSENT] = UNLABELLED
         return by_domain[self.counts.domain_of[rows]]
 
     def _current_limits(self) -> tuple[int, int]:
@@ -82,7 +82,7 @@ class PodTopologySpread(Predicate[tuple[Spread, ...]]):
         return codes
 
     def curable(self, rows: Rows, codes: Codes) -> Mask:
-        return np.equal(codes, _SKEWED)
+        return np.equal(codes, SKEWED)
 
     def obstacles(self) -> Iterable[Tally]:
         return [constraint.counts.tally for constraint in self._constraints]

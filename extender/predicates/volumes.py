@@ -11,6 +11,7 @@ import numpy as np
 from extender.cluster.arrays import Where
 from extender.cluster.cluster import Cluster
 from extender.cluster.storage import Storage
+from extender.model.node import ZONE
 from extender.model.placement import Alternatives
 from extender.model.pod import Pod
 from extender.model.selectors import (
@@ -29,9 +30,9 @@ Places = tuple[Alternatives, ...]
 
 # Each key, with the one that stands in for it on a node that lacks it.
 _ZONE_KEYS = {
-    "topology.kubernetes.io/zone": None,
+    ZONE: None,
     "topology.kubernetes.io/region": None,
-    "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/zone": ZONE,
     "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
 }
 _IN_NO_ZONE = conjunction(Requirement(key, "DoesNotExist") for key in _ZONE_KEYS)

@@ -10,13 +10,13 @@ from extender.cluster.cluster import Cluster
 from extender.cluster.columns import ABSENT
 from extender.cluster.domains import DomainCounts
 from extender.cluster.eligibility import eligible_nodes
+from extender.model.node import HOSTNAME, ZONE
 from extender.model.placement import Alternatives, Eligibility, Spread, living_in, required_nodes, spreads
 from extender.model.pod import Pod
 from extender.model.selectors import CONTROLLER, NODE_NAME, Requirement
 from extender.scoring.base import MAX_SCORE, Scorer, Scores
 
-_HOSTNAME = "kubernetes.io/hostname"
-_DEFAULT_SKEWS = ((_HOSTNAME, 3), ("topology.kubernetes.io/zone", 5))
+_DEFAULT_SKEWS = ((HOSTNAME, 3), (ZONE, 5))
 
 
 class PodTopologySpread(Scorer[tuple[Spread, ...]]):
@@ -53,7 +53,7 @@ class PodTopologySpread(Scorer[tuple[Spread, ...]]):
         for spread, counts in zip(self.fragment, self._counts, strict=True):
             counts.refresh()
             key, domains = spread.topology_key, counts.domain_of[rows]
-            size = len(rows) if key == _HOSTNAME else np.count_nonzero(np.bincount(domains))
+            size = len(rows) if key == HOSTNAME else np.count_nonzero(np.bincount(domains))
             term = counts.held[domains] * math.log(size + 2) + (spread.max_skew - 1)
             if not self.nodes.has_everywhere(key):
                 term *= self.nodes.labels.column(key).ids[rows] != ABSENT
@@ -73,7 +73,7 @@ def _defaults(namespace: str, controller: str, selection: Alternatives | None) -
 
 def _counts(spread: Spread, cluster: Cluster) -> DomainCounts:
     nodes, tally = cluster.nodes, cluster.ledger.tallies.matching(spread.counted)
-    if spread.topology_key == _HOSTNAME:
+    if spread.topology_key == HOSTNAME:
         # Upstream counts each node by itself here, even where nodes share a hostname.
         return DomainCounts(nodes, tally, NODE_NAME)
     return DomainCounts(nodes, tally, spread.topology_key, partial(eligible_nodes, nodes, spread.eligibility))

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 from extender.insight import wording
 from extender.insight.answers import Explanation
-from extender.insight.capacity import ZONE
-from extender.insight.census import Members, census, owner_of
+from extender.insight.census import Members, census
 from extender.insight.explain import explain_class
 from extender.insight.fields import fields_of
 from extender.insight.pace import Pace
+from extender.model.node import ZONE
 from extender.model.pod import Pod
 from extender.scheduling.engine import Engine
 from extender.server.page_glance import NO_POD, Outcome, glances
@@ -166,7 +166,7 @@ async def _matching(members: Members, search: str, pace: Pace) -> list[Pod]:
     found = []
     for pod in members.pods:
         await pace()
-        if _mentions(search, pod.full_name, owner_of(pod) or ""):
+        if _mentions(search, pod.full_name, pod.metadata.controller_name or ""):
             found.append(pod)
     return found
 
