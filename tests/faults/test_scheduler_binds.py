@@ -31,7 +31,8 @@ def test_a_pod_that_is_tried_again_keeps_the_node_that_its_unseen_bind_gave_it(s
     taken = site.wait(lambda: site.api.placements("app=rival").get("first"), "the pod to be bound")
 
     place(first, [name for name in ("n0", "n1") if name != taken])
-    assert not place(pod("second", **RIVALS), [taken])
+    second = site.api.create(pod("second", schedulerName="nobody", **RIVALS))
+    assert not place(second, [taken])
     site.proxy.cut_watches()
 
 
