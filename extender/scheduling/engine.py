@@ -15,9 +15,7 @@ from extender.rules.base import RuleTotals
 from extender.rules.build import build_rules
 from extender.scheduling.admin import Admin
 from extender.scheduling.admission.admission import Admission
-from extender.scheduling.admission.gate import Gate
 from extender.scheduling.admission.policy import CheckPolicy
-from extender.scheduling.admission.seating import Seating
 from extender.scheduling.answers import (
     Classification,
     FilterResult,
@@ -62,9 +60,8 @@ class Engine:
         writer = Writer(context)
         self._assumptions = Assumptions(context)
         self._steering = Steering(context, writer)
-        seating = Seating(context, self._steering)
-        gate = Gate(context, self._steering, seating)
-        self.admission = Admission(context, self._steering, writer, seating, gate)
+        self.admission = Admission(context, self._steering, writer)
+        gate = self.admission.gate
         self._waker = Waker(context, self._steering, gate)
         self._foresight = Foresight(context, self._steering, gate)
         self._placement = Placement(
@@ -82,26 +79,28 @@ class Engine:
         return self.context.synced
 
     def set_synced(self, synced: bool) -> None:
-        if synced and not self.context.synced:
+        regained, self.context.synced = synced and not self.context.synced, synced
+        if regained:
             self._waker.adopt_soon()
             self._pods.roster.inherit()
-        self.context.synced = synced
+            self.admission.resume()
 
     def set_leading(self, leading: bool) -> None:
         """Whether our scheduler holds its lease. Without it we reserve and write nothing."""
         if leading == self._pods.leading:
             return
         self._pods.leading = leading
+        self.admission.note_new_leader()
         if leading:
             self._waker.adopt_soon()
         else:
             self._pods.waiting.clear()
-        self.admission.note_new_leader()
         for state in self._pods.pending.values():
             if not leading:
                 state.target = state.search = state.write = None
                 state.our_nomination = ""
             self._pods.settle(state)
+        self.admission.resume()
 
     def put(self, obj: KubeObject) -> None:
         if isinstance(obj, PodGroup):

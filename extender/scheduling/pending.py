@@ -71,6 +71,10 @@ class Search:
     last_trial: tuple[str, str] | None = None
     window_missed_as: str | None = None
     """The pod's resource version in the attempt whose window held no node that fits."""
+    held_back_as: str | None = None
+    """The pod's resource version in the last attempt in which it had to wait for its gang or a check."""
+    would_preempt_on: str = ""
+    """Set if only the scheduler's filters refused it, and we vetoed its preemption while it had to wait."""
     steered_for_score: bool = False
     preempted_at: float = float("-inf")
     repeats: int = 0

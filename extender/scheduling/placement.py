@@ -114,7 +114,9 @@ class Placement:
         context = self._context
         context.totals.refusals += 1
         state.told = self._gate.reason(state)
-        self._pods.search_of(state).refused = True
+        search = self._pods.search_of(state)
+        search.refused, search.held_back_as = True, inquiry.pod.metadata.resource_version
+        search.would_preempt_on = ""
         self._steering.vacate(state)
         context.ledger.view_as(state.pod.spec.priority)
         verdicts = context.classes.peek(context.book.key_of(state.pod), bypass=inquiry.bypass)

@@ -132,6 +132,11 @@ class Pods:
         else:
             self._ledger.release(uid)
 
+    def lift_holds(self, states: Iterable[Pending]) -> None:
+        """Until each is settled again."""
+        for state in states:
+            self._ledger.release(state.pod.uid)
+
     @contextmanager
     def deciding(self, state: Pending) -> Iterator[None]:
         """Lifts the pod's own hold while it is judged, and then holds what its state says."""

@@ -49,8 +49,9 @@ class Preemption:
         with self._pods.deciding(state):
             if state.seat is not None or self._gate.reason(state):
                 context.totals.preemption_vetoes += 1
-                self._gate.note_unplaced(state, pod)
+                self._gate.note_veto(state, pod, candidates)
                 return {}
+            self._pods.search_of(state).would_preempt_on = ""
             key = context.book.key_of(pod)
             verdicts = inquiry.verdicts(key)
             if self._needs_no_victims(state, pod, verdicts.fits()):

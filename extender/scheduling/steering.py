@@ -107,10 +107,19 @@ class Steering:
             return False
         self.drop_target(state)
         if foreign:
-            self._pods.search_of(state)
+            self._pods.search_of(state).refused = True
             state.our_nomination = state.nominated
         self._pods.settle(state)
         return True
+
+    def jolt(self, state: Pending, node: str) -> None:
+        """Retries a pod that only the scheduler's filters refused, and which no other write would wake.
+
+        The scheduler takes the end of a nomination, which the timers bring about, for room set free.
+        """
+        state.our_nomination, state.clear_at = node, self._context.clock() + CLEAR_DELAY_SECONDS
+        self._context.totals.wakes += 1
+        self._writer.nominate(state, node)
 
     def has_stalled(self, state: Pending) -> bool:
         """Whether a steered pod should have been back by now."""

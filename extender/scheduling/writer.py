@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from collections import deque
 
 from extender.scheduling.context import Context
 from extender.scheduling.pending import Pending, Write
@@ -17,7 +18,9 @@ _POD_GONE = (404, 409, 422)
 class Writer:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._slots = asyncio.Semaphore(_MAX_IN_FLIGHT)
+        self._queue = deque[tuple[Pending, float]]()
+        """Each with how long to wait if its write fails."""
+        self._workers: set[asyncio.Task[None] | None] = set()
 
     def nominate(self, state: Pending, node: str) -> None:
         self._request(state, Write(node))
@@ -28,24 +31,38 @@ class Writer:
     def _request(self, state: Pending, write: Write) -> None:
         state.write = write
         if not state.writing:
-            state.writing = self._context.tasks.start(self._drain(state)) is not None
+            self._enqueue(state, _FIRST_RETRY_SECONDS)
 
-    async def _drain(self, state: Pending) -> None:
-        delay = _FIRST_RETRY_SECONDS
+    def _enqueue(self, state: Pending, delay: float) -> None:
+        if len(self._workers) < _MAX_IN_FLIGHT:
+            worker = self._context.tasks.start(self._work())
+            if worker is None:
+                return
+            self._workers.add(worker)
+            worker.add_done_callback(self._workers.discard)
+        state.writing = True
+        self._queue.append((state, delay))
+
+    async def _work(self) -> None:
+        while self._queue:
+            await self._drain(*self._queue.popleft())
+        # The callback comes too late for a write that is requested in this turn of the loop.
+        self._workers.discard(asyncio.current_task())
+
+    async def _drain(self, state: Pending, delay: float) -> None:
+        retry = None
         try:
-            while state.write is not None:
-                async with self._slots:
-                    write = state.write
-                    if write is None:
-                        break
-                    done = await self._send(state, write)
-                if not done:
-                    await asyncio.sleep(delay)
-                    delay = min(2 * delay, _MAX_RETRY_SECONDS)
+            while retry is None and (write := state.write) is not None:
+                if not await self._send(state, write):
+                    retry = self._context.tasks.start(self._retry(state, delay))
                 elif state.write is write:
                     state.write = None
         finally:
-            state.writing = False
+            state.writing = retry is not None
+
+    async def _retry(self, state: Pending, delay: float) -> None:
+        await asyncio.sleep(delay)
+        self._enqueue(state, min(2 * delay, _MAX_RETRY_SECONDS))
 
     async def _send(self, state: Pending, write: Write) -> bool:
         """Returns False if it is worth trying again."""

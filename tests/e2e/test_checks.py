@@ -114,9 +114,12 @@ def test_a_gang_holds_nothing_until_one_call_approves_it(rig, serve):
     assert len(rig.bound(3)) == 3
 
 
-def test_a_waiting_pod_evicts_nobody(rig, serve):
+def test_a_waiting_pod_evicts_nobody_until_it_is_approved(rig, serve):
     rig.start([*nodes(1, pods=1), running("low", "n0")], serve=serve)
     rig.refuse(pod("w", labels=ML, priority=HIGH))
     rig.wait_until_quiet()
     assert rig.counted("preemptionVetoes") > 0
     assert rig.staying() == {"low", "w"}
+
+    post(rig, "Ready")
+    assert rig.node_of("w") == "n0"

@@ -5,9 +5,11 @@ from collections import Counter
 
 import pytest
 
+from extender.scheduling.admission import rehearsal, seating
+from extender.scheduling.admission.planner import plan
 from tests.builders import HOSTNAME, ZONE, host_port, members, node, pod, pod_term, spread
-from tests.driver import World
-from tests.unit.gangs import GPU, bound_to, config, outcome, run_whole
+from tests.driver import World, decode
+from tests.unit.gangs import GPU, bound_to, config, outcome, run_whole, states
 
 
 def role(name, count, minimum, **options):
@@ -118,3 +120,65 @@ async def test_in_any_order_a_gang_is_placed_whole_and_validly_or_not_at_all(see
     assert {zone[each] for each in placed["near"]} <= {zone[each] for each in placed["apart"]}
     per_zone = [[zone[each] for each in placed["spread"]].count(name) for name in "abc"]
     assert max(per_zone) - min(per_zone) <= 1
+
+
+@pytest.mark.parametrize(("size", "expected"), [(4, "large"), (5, "gang g: 4 of 5 workers fit")])
+async def test_a_gang_that_must_share_a_zone_finds_the_one_with_room(size, expected):
+    tempting = [node(f"small{index}", cpu="64", pods=1, zone=f"z{index}") for index in range(6)]
+    large = [node(f"large{index}", cpu="2", zone="a") for index in range(2)]
+    gang = role("worker", size, size, cpu="1", pod_affinity=[pod_term({"role": "worker"}, ZONE)])
+    world = World(*tempting, *large, *gang)
+    assert [(await outcome(world, each))[: len(expected)] for each in gang] == [expected] * size
+
+
+async def test_a_gang_that_opts_out_of_the_cache_is_placed_under_a_rule():
+    gang = members("g", 2, annotations={"eqclass.extender/heterogeneous": "true"})
+    rule = {"name": "only-n1", "cel": "node.name == 'n1'"}
+    world = World(node("n1"), node("n2"), *gang, config=config(rules=[rule]))
+    assert await run_whole(world, gang) == ["n1", "n1"]
+
+
+@pytest.fixture
+def planned(monkeypatch):
+    """How many members each plan was for."""
+    sizes = []
+
+    def counting(context, quorum, roles, **options):
+        sizes.append(quorum.wanted)
+        return plan(context, quorum, roles, **options)
+
+    for module in (seating, rehearsal):
+        monkeypatch.setattr(module, "plan", counting)
+    return sizes
+
+
+async def test_a_gang_that_lacks_resources_is_not_planned_for_each_gang_that_passes_it(planned):
+    large = members("large", 9, cpu="1", priority=1)
+    world = World(node("n1"), *large)
+    await world.advance()
+    for name in "abc":
+        world.put(*(small := members(name, 2, cpu="1")))
+        await run_whole(world, small)
+    assert planned.count(9) == 1
+
+    world.put(node("n2"), *(small := members("d", 2, cpu="1")))
+    assert "1 of 2 members fit" in await outcome(world, small[0])
+    await run_whole(world, large)
+
+
+@pytest.mark.parametrize("cpu", ["1", "5"], ids=["it fits", "it does not"])
+async def test_members_beyond_the_minimum_cause_no_plan_each(planned, cpu):
+    world = World(node("n1"))
+    for each in members("g", 2, 10, cpu=cpu):
+        world.put(each)
+        await world.engine.preempt(decode(each), {})
+    assert planned == [2]
+
+
+async def test_a_standby_does_not_plan_a_large_gang_for_every_listing(planned):
+    world = World(node("n1"), *members("g", 100))
+    world.engine.set_leading(False)
+    assert await states(world) == await states(world) == {"g": "Fits"}
+    world.remove(node("n1"))
+    world.now += 600
+    assert (await states(world), planned) == ({"g": "NoRoom"}, [100, 100])

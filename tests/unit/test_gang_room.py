@@ -9,6 +9,8 @@ from tests.builders import indexed_job, members, node, pod
 from tests.driver import World, decode
 from tests.unit.gangs import bound_to, config, outcome, run_whole, states
 
+ML = {"team": "ml"}
+
 
 def slots(count):
     return [node(f"n{index}", pods=1) for index in range(count)]
@@ -226,3 +228,74 @@ async def test_nothing_is_remembered_of_a_gang_that_is_gone():
         world.remove(each)
     roster = world.context.pods.roster
     assert (roster.gangs, roster.unfinished, world.context.ledger.uids()) == ({}, {}, set())
+
+
+async def test_a_newcomer_cannot_stop_a_gang_that_is_partly_placed():
+    gang = members("g", 2)
+    world = World(*slots(2), *gang, config=config(checks=[{"name": "c", "selector": {"matchLabels": ML}}]))
+    await run_whole(world, gang[:1])
+    world.put(*members("g", 2, 1, prefix="unchecked", labels=ML), *members("g", 7, 1, prefix="odd"))
+    await run_whole(world, gang[1:])
+
+
+async def test_a_member_that_changes_gangs_keeps_its_new_seat():
+    old, moved = members("old", 2), members("new", 2, prefix="old", priority=1)[0]
+    partner = members("new", 2, priority=1)[0]
+    world = World(*slots(2), *old, partner)
+    await world.advance()
+    world.put(moved)
+    await world.advance()
+    assert world.stats.reserved_pods == 2
+
+
+async def test_a_member_that_is_being_deleted_holds_nothing():
+    gang = members("g", 2)
+    world = World(*slots(2), *gang)
+    await world.advance()
+    world.put(gang[0] | {"metadata": gang[0]["metadata"] | {"deletionTimestamp": "2025-01-01T00:00:00Z"}})
+    await world.advance()
+    assert world.stats.reserved_pods == 0
+
+
+async def test_a_nomination_that_shows_up_late_holds_nothing_and_is_cleared():
+    member = members("g", 2)[0]
+    world = World(*slots(2), member)
+    await world.advance()
+    world.put(nominated(member, "n1"))
+    assert await nominations(world) | await nominations(world, 2) == {"g0": ""}
+    assert world.stats.reserved_pods == 0
+
+
+async def test_after_a_restart_the_very_first_call_cannot_take_the_room_of_a_partly_placed_gang():
+    first, second = members("g", 2)
+    world = World(*slots(2), bound_to(first, "n0"), second)
+    assert await outcome(world, pod("urgent", priority=9)) == "Too many pods"
+
+
+async def test_an_outage_does_not_count_towards_the_timeout():
+    gang = members("g", 2)
+    world = World(*slots(2), *gang)
+    await run_whole(world, gang[:1])
+    world.engine.set_synced(False)
+    await world.advance(600)
+    world.engine.set_synced(True)
+    await world.advance()
+    assert world.stats.reserved_pods == 1
+
+
+async def test_a_bind_that_was_decided_before_a_restart_must_follow_the_plan_and_commits_it():
+    gang = members("g", 2)
+    world = World(*slots(2), *gang)
+    seats = await nominations(world)
+    with pytest.raises(Unavailable, match="its plan does not have the pod on this node"):
+        await world.bind(gang[0], seats["g1"])
+    await world.bind(gang[0], seats["g0"])
+    assert await outcome(world, pod("urgent", priority=9)) == "Too many pods"
+
+
+async def test_bare_pods_of_an_earlier_run_do_not_let_part_of_a_gang_start():
+    done = members("g", 2, prefix="earlier", status={"phase": "Succeeded"})
+    world = World(*slots(1), *done, *members("g", 2))
+    for _ in range(3):
+        await world.advance(1)
+    assert await states(world) == {"g": "NoRoom"}

@@ -12,10 +12,12 @@ from extender.scheduling.admission.gate import Gate, of_gang
 from extender.scheduling.admission.look_back import LookBack
 from extender.scheduling.admission.policy import described
 from extender.scheduling.admission.quorum import RUNNING, missing_group, quorum_of
+from extender.scheduling.admission.rehearsal import Rehearsals
 from extender.scheduling.admission.reports import GangSummary
 from extender.scheduling.admission.seating import Seating, turn
+from extender.scheduling.admission.seats import Seats
 from extender.scheduling.context import Context
-from extender.scheduling.pending import Pending
+from extender.scheduling.pending import Pending, Search
 from extender.scheduling.steering import Steering
 from extender.scheduling.writer import Writer
 
@@ -23,34 +25,48 @@ from extender.scheduling.writer import Writer
 _ROUND_SECONDS = 0.02
 # A reason changes with each member that arrives, and each rewording costs an attempt for every member.
 _REWORD_SECONDS = 1.0
+# So the reason of a large gang must stand for longer.
+_REWORDED_PER_SECOND = 50
 
 
 class Admission:
-    def __init__(
-        self, context: Context, steering: Steering, writer: Writer, seating: Seating, gate: Gate
-    ) -> None:
+    def __init__(self, context: Context, steering: Steering, writer: Writer) -> None:
         self.checks = Checks(context)
         self._context = context
         self._pods = context.pods
         self._roster = context.pods.roster
         self._steering = steering
         self._writer = writer
-        self.seating = seating
-        self._gate = gate
+        self._seats = Seats(context, steering)
+        self.seating = Seating(context, self._seats)
+        self.gate = Gate(context, steering, self.seating, self._seats)
+        self._rehearsals = Rehearsals(context)
         self._look_back = LookBack(context)
         self._turns = deque[Gang]()
         self._outdated: dict[Pending, tuple[str, float]] = {}
 
     def note_new_leader(self) -> None:
         for gang in self._roster.unfinished:
-            self.seating.stand_down(gang)
+            self._seats.stand_down(gang)
+
+    def resume(self) -> None:
+        """On becoming synced or leader, and before any call can take the room of a partly placed gang."""
+        context = self._context
+        if not (context.synced and self._pods.leading and context.settings.live):
+            return
+        for gang in self._roster.unfinished:
+            gang.progress_at = context.clock()
+        started = [gang for gang in self._roster.unfinished if gang.bound and not gang.running]
+        for gang in sorted(started, key=turn):
+            if gang.changed:
+                self.seating.advance(gang)
 
     def run_round(self) -> bool:
         """Returns whether it stopped with work left."""
         if not self._context.synced or not self._pods.leading:
             return False
         for gang in self._roster.unfinished:
-            self.seating.run_timers(gang)
+            self._seats.run_timers(gang)
         if not self._turns:
             self._turns.extend(sorted(filter(self._is_due, self._roster.unfinished), key=turn))
         deadline = time.perf_counter() + _ROUND_SECONDS
@@ -62,6 +78,9 @@ class Admission:
             self._steering.vacate(state)
         self._look_back.run_round()
         self.checks.run_round()
+        for state in self._pods.waiting.values():
+            if state.search is not None and state.search.would_preempt_on:
+                self._let_preempt(state, state.search)
         self._reword()
         return bool(self._turns)
 
@@ -96,7 +115,7 @@ class Admission:
             if isinstance(quorum, Standing):
                 return quorum
             if not gang.seated:
-                return self.seating.rehearse(gang, quorum)
+                return self._rehearsals.outcome(gang, quorum)
         return gang.standing
 
     def why_waiting(self, pod: Pod) -> list[str]:
@@ -122,17 +141,25 @@ class Admission:
         unasked = not self._context.settings.live and not gang.seated
         return not unasked and self.seating.is_due(gang)
 
+    def _let_preempt(self, state: Pending, search: Search) -> None:
+        if not self.gate.reason(state):
+            node, search.would_preempt_on = search.would_preempt_on, ""
+            if not (state.seat or state.assumption or state.target or state.nominated):
+                self._steering.jolt(state, node)
+
     def _reword(self) -> None:
         """Has the scheduler try again the pods whose message no longer says what they wait for."""
         now, outdated = self._context.clock(), {}
         for state in self._pods.waiting.values():
             if not state.told or state.target or state.assumption:
                 continue
-            reason = self._gate.reason(state)
+            reason = self.gate.reason(state)
             if reason == state.told:
                 continue
             before, since = self._outdated.get(state, (None, now))
-            if before != reason or now - since < _REWORD_SECONDS:
+            gang = self._roster.gang_of(state.pod.uid)
+            delay = max(_REWORD_SECONDS, len(gang.pending) / _REWORDED_PER_SECOND if gang else 0)
+            if before != reason or now - since < delay:
                 outdated[state] = reason, since if before == reason else now
             else:
                 state.told = reason

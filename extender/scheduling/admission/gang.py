@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from extender.model.gangs import GangKey
 from extender.model.meta import Labels
+from extender.model.pod import Pod
 from extender.model.pod_group import PodGroup
 from extender.model.pod_spec import PodSpec
 from extender.scheduling.admission.policy import OpenChecks
@@ -44,6 +45,18 @@ class Member(NamedTuple):
     """False while it is gated, or if it is another scheduler's."""
 
 
+@dataclass(slots=True)
+class Shortage:
+    """What the last plan found no room for."""
+
+    roles: list[tuple[Pod, int]]
+    """A pod of each, and how many there are."""
+    wanted: int
+    priority: int
+    outdated_at: float
+    confirmed_for: tuple[int, ...] = ()
+
+
 @dataclass(slots=True, eq=False)
 class Gang:
     key: GangKey
@@ -64,13 +77,14 @@ class Gang:
     """It had bound members before we started, so we do not know whether it has reached its minimum."""
     changed: bool = True
     standing: Standing = field(default=Standing(GangState.INCOMPLETE))
-    seated: list[Pending] = field(default_factory=list)
+    seated: dict[Pending, None] = field(default_factory=dict)
     committed: bool = False
     """A member has been placed, so no pod may take the room of the others."""
     progress_at: float = 0.0
     planned_for: tuple[int, ...] = ()
     """The state of the cluster at the last plan."""
     plan_again_at: float = 0.0
+    shortage: Shortage | None = None
     paused_until: float = 0.0
     released_until: float = 0.0
     backoff: float = 0.0

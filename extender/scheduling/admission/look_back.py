@@ -57,6 +57,9 @@ class LookBack:
 def _of_this_run(gang: Gang, pods: list[Pod]) -> dict[str, str]:
     """Those of an earlier run under the same name have another controller, or are older than the PodGroup."""
     controllers = {state.pod.metadata.controller for state in gang.pending}
+    if len(gang.pending) >= (gang.minimum or 0):
+        # Nothing ties bare pods to a run, and this one is complete without them.
+        controllers.discard(None)
     since = (gang.group.metadata.creation_timestamp if gang.group else None) or ""
     return {
         pod.uid: role_of(pod)

@@ -4,54 +4,29 @@ It is greedy, so a gang that only a rare arrangement would fit may not be found 
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from itertools import islice
 
 import numpy as np
 
-from extender.cache.identity import ClassKey
 from extender.cache.verdicts import Verdicts
-from extender.cluster.arrays import Mask, Rows
+from extender.cluster.arrays import Rows
 from extender.cluster.cohorts import selectable_labels
 from extender.cluster.ledger import Hold
-from extender.model.gangs import role_of
 from extender.scheduling.admission.quorum import Quorum, plural
+from extender.scheduling.admission.roles import Role, confinements, copies
 from extender.scheduling.context import Context
 from extender.scheduling.pending import Pending
 
+# Planning one gang again and again takes at most a tenth of the time.
+PAUSE_PER_PLANNING_SECOND = 10
+_DOMAINS_TRIED = 3
 # Scoring every node takes as long as placing ten members.
 _RANKINGS_PER_ROLE = 4
 _REASONS_SHOWN = 3
 _SCHEDULER_REFUSED = "node(s) were refused by the scheduler"
 
 Plan = dict[Pending, str]
-Permission = tuple[Mask, list[tuple[str, int]]]
-"""The nodes that the user's rules pass, and how many they refuse for each reason."""
-
-
-@dataclass(eq=False)
-class Role:
-    """Members of one class and one role name."""
-
-    name: str
-    permitted: Mask
-    rule_reasons: list[tuple[str, int]]
-    members: list[Pending] = field(default_factory=list)
-
-
-def roles_of(
-    context: Context,
-    members: list[Pending],
-    ask_rules: Callable[[Pending, ClassKey], Permission],
-) -> list[Role]:
-    roles: dict[tuple[ClassKey, str], Role] = {}
-    for state in members:
-        identity = context.book.key_of(state.pod), role_of(state.pod)
-        role = roles.get(identity)
-        if role is None:
-            role = roles[identity] = Role(identity[1], *ask_rules(state, identity[0]))
-        role.members.append(state)
-    return list(roles.values())
 
 
 def plan(context: Context, quorum: Quorum, roles: list[Role], *, heed_scheduler: bool) -> Plan | str:
@@ -62,12 +37,20 @@ def plan(context: Context, quorum: Quorum, roles: list[Role], *, heed_scheduler:
     if attempt.run(order):
         return attempt.plan
     stuck = attempt.undo()
-    if attempt.plan and (len(roles) > 1 or hints):
-        # What was placed first may have scattered the room that the others need.
-        packed = _Attempt(context, quorum, heed_scheduler, {}, packing=True)
-        if packed.run(sorted(order, key=lambda role: role not in stuck)):
-            return packed.plan
-        packed.undo()
+    if not attempt.plan:
+        return next(iter(stuck.values()))
+    # What was placed first may have scattered the room that the others need, or led them to a small domain.
+    stuck_first = sorted(order, key=lambda role: role not in stuck)
+    retries = [(stuck_first, True)] if len(roles) > 1 or hints else []
+    retries += [(each, False) for each in islice(confinements(context, order, quorum.wanted), _DOMAINS_TRIED)]
+    most = len(attempt.plan)
+    for changed_roles, packing in retries:
+        attempt = _Attempt(context, quorum, heed_scheduler, {}, packing)
+        if attempt.run(changed_roles):
+            return attempt.plan
+        short = attempt.undo()
+        if not packing and len(attempt.plan) > most:
+            stuck, most = short, len(attempt.plan)
     return next(iter(stuck.values()))
 
 
@@ -99,11 +82,8 @@ class _Attempt:
 
     def latitude(self, role: Role) -> int:
         """How many of its pods the cluster has resources for, on the nodes that fit."""
-        rows = np.flatnonzero(self._current(role, role.members[0]).fits() & role.permitted)
-        allocatable, used = self._nodes.allocatable, self._nodes.used
-        requests = (("pods", 1), *role.members[0].pod.demand.amounts)
-        each = [(allocatable[name][rows] - used[name][rows]) // max(1, amount) for name, amount in requests]
-        return int(np.minimum.reduce(each).sum())
+        fitting = self._current(role, role.members[0]).fits() & role.permitted
+        return int(copies(self._context, role.pod, fitting).sum())
 
     def run(self, roles: list[Role]) -> bool:
         # A role that needs to be near another may fit once that is placed.
@@ -123,14 +103,12 @@ class _Attempt:
         return short
 
     def _place_role(self, role: Role) -> None:
-        waiting = [state for state in role.members if state not in self.plan]
-        unhinted = []
-        for state in waiting:
-            row = self._nodes.row(self._hints.get(state, ""))
-            if row and self._wants(role) and self._fits(role, state, row):
-                self._take(role, state, row)
-            else:
-                unhinted.append(state)
+        unhinted = [state for state in role.members if state not in self.plan]
+        # Spread may admit a member to its node only once others are on theirs.
+        before = 0
+        while self._hints and before != len(unhinted):
+            before = len(unhinted)
+            unhinted = [state for state in unhinted if not self._follow_hint(role, state)]
         per_ranking = -(-len(unhinted) // _RANKINGS_PER_ROLE)
         for index, state in enumerate(unhinted):
             if not self._wants(role):
@@ -146,6 +124,13 @@ class _Attempt:
             if not self._refused(state):
                 return
 
+    def _follow_hint(self, role: Role, state: Pending) -> bool:
+        row = self._nodes.row(self._hints.get(state, ""))
+        if not (row and self._wants(role) and self._fits(role, state, row)):
+            return False
+        self._take(role, state, row)
+        return True
+
     def _ranking(self, role: Role, state: Pending) -> Rows:
         """Best first, and with the nodes that spread or affinity may open later."""
         rows = np.flatnonzero(self._current(role, state).offerable() & role.permitted)
@@ -153,7 +138,8 @@ class _Attempt:
             return rows
         bypass = self._context.opt_outs.check(state.pod.metadata)
         scores = self._context.scores.totals(state.pod, rows, bypass=bypass)
-        return rows[np.argsort(np.random.random(len(rows)) - scores)]
+        # Ties always break the same way, or a gang that does not fit would keep changing its reason.
+        return rows[np.argsort(np.random.default_rng(0).random(len(rows)) - scores)]
 
     def _next_fitting(self, role: Role, state: Pending, ranked: Rows, position: int) -> int | None:
         """The first place in the ranking from `position` on, going round at the end."""

@@ -22,12 +22,18 @@ class Quorum(NamedTuple):
 
 def quorum_of(gang: Gang) -> Quorum | Standing:
     members = {state: each for state, each in gang.pending.items() if not each.problem}
+    started = bool(gang.bound) or any(state.assumption for state in members)
+    if started and any(each.size == gang.size for each in members.values()):
+        # No newcomer may keep a gang that is partly placed from being completed.
+        members = {state: each for state, each in members.items() if each.size in (None, gang.size)}
     sizes = {member.size for member in members.values() if member.size is not None}
     if len(sizes) > 1 and not gang.running:
         listed = ", ".join(map(str, sorted(sizes)[:5]))
         return Standing(GangState.INVALID, f"its members disagree about its size: {listed}")
     if len(sizes) == 1:
         gang.size = sizes.pop()
+    elif members and not sizes and not started:
+        gang.size = None
     minimum = gang.minimum
     if minimum is None:
         if not members:
@@ -40,16 +46,17 @@ def quorum_of(gang: Gang) -> Quorum | Standing:
     gang.inherited = False
     if gang.running or minimum <= 1:
         return RUNNING
-    if len(placed) + len(present) < minimum:
-        return Standing(GangState.INCOMPLETE, f"{len(placed) + len(present)} of {minimum} members exist")
     role_minimums = Counter(gang.group.role_minimums if gang.group else {})
-    existing = Counter([*placed, *(members[state].role for state in present)]) if role_minimums else Counter()
-    for role in sorted(role_minimums - existing):
-        return Standing(
-            GangState.INCOMPLETE, f"{existing[role]} of {role_minimums[role]} {plural(role)} exist"
-        )
+
+    def lacking(among: list[Pending]) -> str:
+        return _lacking([*placed, *(members[state].role for state in among)], minimum, role_minimums)
+
+    if reason := lacking(present):
+        return Standing(GangState.INCOMPLETE, reason)
     if checks := {check for state in present for check in members[state].open_checks}:
-        return Standing(GangState.CHECKS, described(tuple(sorted(checks))))
+        present = [state for state in present if not members[state].open_checks]
+        if not started or lacking(present):
+            return Standing(GangState.CHECKS, described(tuple(sorted(checks))))
     placed += [members[state].role for state in present if state.assumption is not None]
     candidates = [state for state in present if state.assumption is None]
     return Quorum(candidates, max(0, minimum - len(placed)), role_minimums - Counter(placed))
@@ -64,6 +71,15 @@ def missing_group(key: GangKey) -> str:
     kind = key.convention.sources[0].partition(".")[0]
     sizes = key.convention.sizes
     return f"its {kind} does not exist" + (f", and {sizes[0]} is missing" if sizes else "")
+
+
+def _lacking(roles: list[str], minimum: int, role_minimums: Counter[str]) -> str:
+    if len(roles) < minimum:
+        return f"{len(roles)} of {minimum} members exist"
+    existing = Counter(roles)
+    for role in sorted(role_minimums - existing):
+        return f"{existing[role]} of {role_minimums[role]} {plural(role)} exist"
+    return ""
 
 
 def _without_size(gang: Gang) -> Standing:

@@ -6,7 +6,7 @@ from itertools import count
 from extender.model.gangs import GangKey, gang_of, role_of, stated_queue, stated_size
 from extender.model.pod import Pod
 from extender.model.pod_group import PodGroup
-from extender.scheduling.admission.gang import Gang, Member
+from extender.scheduling.admission.gang import Gang, GangState, Member
 from extender.scheduling.admission.policy import CheckPolicy, OpenChecks
 from extender.scheduling.pending import Pending
 
@@ -56,8 +56,12 @@ class Roster:
             schedulable = ours and not pod.spec.scheduling_gates
             labels, role, queue = pod.metadata.labels, role_of(pod), stated_queue(pod)
             member = Member(pod.spec, labels, role, queue, size, problem, checks, schedulable)
-            if gang.pending.get(state) != member:
-                gang.pending[state], gang.queue, gang.changed = member, queue or gang.queue, True
+            if (before := gang.pending.get(state)) != member:
+                gang.pending[state], gang.queue = member, queue or gang.queue
+                if not _is_spare(gang, before, member):
+                    gang.changed = True
+                elif gang.standing.state is GangState.NO_ROOM:
+                    gang.planned_for = ()
                 self.unfinished[gang] = None
 
     def note_bound(self, pod: Pod, state: Pending | None) -> None:
@@ -67,7 +71,7 @@ class Roster:
         if gang is None or pod.uid in gang.bound:
             return
         gang.bound[pod.uid] = role_of(pod)
-        gang.changed |= state is None or state.seat is None
+        gang.changed |= state is None or state.seat is None or not state.seat.firm
         if state is not None:
             self._drop_pending(gang, state)
         if gang.size is None:
@@ -154,10 +158,22 @@ class Roster:
 
     def _drop_pending(self, gang: Gang, state: Pending) -> None:
         gang.pending.pop(state, None)
-        state.seat = None
+        gang.seated.pop(state, None)
+        if state.seat is not None:
+            state.seat = state.target = state.write = None
         if not gang.pending:
             self.unfinished.pop(gang, None)
-            gang.seated, gang.committed = [], False
+            gang.committed = False
+
+
+def _is_spare(gang: Gang, before: Member | None, member: Member) -> bool:
+    """Whether it only joins a gang that is complete without it. A plan for each would take too long."""
+    return (
+        gang.standing.state in (GangState.NO_ROOM, GangState.RESERVED)
+        and not (before and before.schedulable)
+        and not member.open_checks
+        and member.size in (None, gang.size)
+    )
 
 
 def _size(pod: Pod, key: GangKey) -> tuple[int | None, str]:
