@@ -19,6 +19,10 @@ TIMEOUT_SECONDS = 30
 Answer = dict[str, Any]
 
 
+class Unreachable(Failure):
+    """No answer came."""
+
+
 def call_admin(admin: str, path: str, body: object = None) -> Answer:
     """A POST if there is a body, otherwise a GET."""
     address, caller = _parse(admin)
@@ -52,7 +56,9 @@ class _Caller:
             status, content = self._exchange(replica, path, body)
         except (OSError, HTTPException, UnicodeError) as error:
             cause = f"{error}{self._hint(error)}"
-            raise Failure(f"cannot reach the admin port of `eqclass serve` at {address}: {cause}") from None
+            raise Unreachable(
+                f"cannot reach the admin port of `eqclass serve` at {address}: {cause}"
+            ) from None
         try:
             answer = json.loads(content)
         except ValueError:

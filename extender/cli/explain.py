@@ -1,5 +1,7 @@
 """eqclass explain"""
 
+import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -40,6 +42,8 @@ def explain(
         raise BadInput("--all-namespaces cannot be combined with a pod, -f or --namespace")
     if per_node and not one_by_one:
         raise BadInput("--per-node needs a pod's name or -f")
+    if pod is None and snapshot and len(snapshot) > 1 and _may_be_a_pod(last := snapshot[-1]):
+        raise BadInput(f"{last}: no such file; if it is a pod's name, write it before --snapshot")
     with Source(ctx, admin, kubeconfig, context, snapshot, config, scheduler_name) as source:
         if pod is not None:
             name = full_name(pod, source, namespace)
@@ -56,6 +60,10 @@ def explain(
             _print_pending(
                 source.ask("/v1/explain-pending", {"namespace": scope, "limit": limit}), scope, output
             )
+
+
+def _may_be_a_pod(path: Path) -> bool:
+    return str(path) != "-" and not path.suffix and not os.path.exists(path)
 
 
 def full_name(pod: str, source: Source, namespace: str | None) -> str:

@@ -41,7 +41,7 @@ class Source:
         if self.is_server and (config or scheduler_names):
             flag = "--config" if config else "--scheduler-name"
             raise BadInput(f"a server has its own {flag}: use it with --kubeconfig, --context or --snapshot")
-        self._admin = admin or DEFAULT_ADMIN
+        self._admin = admin
         self._cluster = kubeconfig, context
         self._files = snapshot or []
         self._config = config
@@ -58,9 +58,16 @@ class Source:
         """A route of the JSON mirror. Every source gives the same answer."""
         if not self.is_server:
             return self.local.ask(route, body)
-        from extender.cli.admin_client import call_admin
+        from extender.cli.admin_client import Unreachable, call_admin
 
-        return call_admin(self._admin, route, body)
+        try:
+            return call_admin(self._admin or DEFAULT_ADMIN, route, body)
+        except Unreachable as error:
+            if self._admin:
+                raise
+            raise Unreachable(
+                f"{error}. Without a server, give --kubeconfig, --context or --snapshot"
+            ) from None
 
     def namespace(self, given: str | None) -> str:
         if given == "":
