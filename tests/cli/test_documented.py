@@ -38,6 +38,6 @@ def test_every_config_key_is_on_some_page(eqclass):
 
 
 def test_the_config_shown_is_the_default(tmp_path):
-    blocks = re.findall(r"```yaml\n(.*?)```", (DOCS / "configuration.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```yaml\n(.*?)```", (DOCS / "reference.md").read_text(), re.DOTALL)
     (tmp_path / "config").write_text(next(block for block in blocks if "\nkind: Config\n" in block))
     assert read_config(tmp_path / "config") == DEFAULT_CONFIG
