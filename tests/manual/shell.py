@@ -41,6 +41,7 @@ def hazards(text):
     for program, *arguments in invocations(text):
         if (
             program not in PROGRAMS
+            or (arguments[:1] == ["serve"] and not re.fullmatch(r"eqclass serve [^&;|]*&", text))
             or (program == "helm" and arguments[0] != "template")
             or (program == "curl" and not any(each in text for each in DEFAULTS.values()))
             or (program == "kube-scheduler" and "--secure-port 0" not in text)

@@ -106,6 +106,7 @@ def test_every_make_target_named_exists():
     [
         "eqclass serve --listen :8888 &",
         "eqclass classes --admin eqclass.example:8889",
+        "eqclass serve",
         "curl -s eqclass.example",
         "kube-scheduler --config scheduler.yaml &",
         "eqclass --version && mkdir /etc/eqclass",
