@@ -7,7 +7,7 @@ import pytest
 
 from extender.scheduling.admission import rehearsal, seating
 from extender.scheduling.admission.planner import plan
-from tests.builders import HOSTNAME, ZONE, host_port, members, node, pod, pod_term, spread
+from tests.builders import HOSTNAME, ZONE, gang_labels, host_port, members, node, pod, pod_term, spread
 from tests.driver import World, decode
 from tests.unit.gangs import GPU, bound_to, config, outcome, run_whole, states
 
@@ -182,3 +182,15 @@ async def test_a_standby_does_not_plan_a_large_gang_for_every_listing(planned):
     world.remove(node("n1"))
     world.now += 600
     assert (await states(world), planned) == ({"g": "NoRoom"}, [100, 100])
+
+
+async def test_no_plan_depends_on_a_member_that_only_counts_towards_spread_coming_last():
+    launcher = role("launcher", 1, 4, node_selector={ZONE: "a"})
+    workers = role("worker", 3, 4, requests={GPU: 1}, spread=[spread(gang_labels("g", 4))])
+    zones = [node(zone, zone=zone, resources={GPU: gpus}) for zone, gpus in (("a", 2), ("b", 1))]
+    world = World(*zones, *launcher, *workers)
+    assert "2 of 3 workers fit" in await outcome(world, launcher[0])
+
+    world.put(node("b", zone="b", resources={GPU: 2}))
+    world.now += 600
+    await run_whole(world, [*launcher, *workers])

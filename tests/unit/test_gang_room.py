@@ -299,3 +299,11 @@ async def test_bare_pods_of_an_earlier_run_do_not_let_part_of_a_gang_start():
     for _ in range(3):
         await world.advance(1)
     assert await states(world) == {"g": "NoRoom"}
+
+
+async def test_a_snapshot_counts_succeeded_members_without_timers():
+    done = members("g", 2, status={"phase": "Succeeded"})[0]
+    world = World(*slots(1), done, members("g", 2)[1], live=False)
+    assert [(each.state, each.succeeded) for each in await world.engine.admission.list_gangs()] == [
+        ("Fits", 1)
+    ]

@@ -119,6 +119,12 @@ class History(Simulation):
         await self.engine.admission.list_gangs()
         self.engine.set_leading(True)
 
+    async def lose_touch(self):
+        self.engine.set_synced(False)
+        await self.tick(30)
+        self.deliver()
+        self.engine.set_synced(True)
+
     async def restart(self):
         self.engine.context.tasks.cancel()
         self.start()
@@ -157,7 +163,7 @@ class History(Simulation):
             self.delete_gang: 3,
             **dict.fromkeys((self.add_pod, self.add_member, self.delete_pod, self.relabel), 2),
             **dict.fromkeys((self.add_node, self.lose_node, self.change_group, self.list_gangs), 1),
-            **dict.fromkeys((self.reconfigure, self.lose_the_lease, self.restart), 0.5),
+            **dict.fromkeys((self.reconfigure, self.lose_the_lease, self.lose_touch, self.restart), 0.5),
         }
         (action,) = self.rng.choices(list(weights), list(weights.values()))
         if (work := action()) is not None:

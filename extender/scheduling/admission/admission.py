@@ -86,12 +86,18 @@ class Admission:
 
     async def list_gangs(self) -> list[GangSummary]:
         self._context.require_sync()
+        await self.count_succeeded()
         summaries = []
         for key in sorted(self._roster.gangs, key=lambda key: (key.namespace, key.name)):
             if (gang := self._roster.gangs.get(key)) is not None:
                 summaries.append(self._summary(gang))
                 await asyncio.sleep(0)
         return summaries
+
+    async def count_succeeded(self) -> None:
+        """For a snapshot, where the timers that otherwise do this may never run."""
+        if not self._context.settings.live:
+            await self._look_back.look_now()
 
     def _summary(self, gang: Gang) -> GangSummary:
         return GangSummary(

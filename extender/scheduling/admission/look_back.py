@@ -3,6 +3,7 @@
 from extender.model.gangs import gang_of, role_of
 from extender.model.pod import Pod
 from extender.scheduling.admission.gang import Gang, GangState
+from extender.scheduling.admission.quorum import RUNNING, quorum_of
 from extender.scheduling.context import Context
 from extender.scheduling.ports import ApiError
 
@@ -31,6 +32,14 @@ class LookBack:
         for namespace, gangs in due.items():
             self._next_look[namespace] = float("inf")
             self._context.tasks.start(self._look(namespace, gangs))
+
+    async def look_now(self) -> None:
+        due: dict[str, list[Gang]] = {}
+        for gang in self._roster.unfinished:
+            if not gang.has_looked_back and quorum_of(gang) is not RUNNING:
+                due.setdefault(gang.key.namespace, []).append(gang)
+        for namespace, gangs in due.items():
+            await self._look(namespace, gangs)
 
     async def _look(self, namespace: str, gangs: list[Gang]) -> None:
         context = self._context

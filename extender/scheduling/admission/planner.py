@@ -14,7 +14,7 @@ from extender.cluster.arrays import Rows
 from extender.cluster.cohorts import selectable_labels
 from extender.cluster.ledger import Hold
 from extender.scheduling.admission.quorum import Quorum, plural
-from extender.scheduling.admission.roles import Role, confinements, copies
+from extender.scheduling.admission.roles import Role, confinements, copies, unsettling
 from extender.scheduling.context import Context
 from extender.scheduling.pending import Pending
 
@@ -33,14 +33,16 @@ def plan(context: Context, quorum: Quorum, roles: list[Role], *, heed_scheduler:
     """A plan, whose room the ledger then holds, or what is short. The members must hold nothing."""
     hints = {state: node for state in quorum.candidates if (node := _hint(state))}
     attempt = _Attempt(context, quorum, heed_scheduler, hints, packing=False)
-    order = sorted(roles, key=attempt.latitude) if len(roles) > 1 else roles
+    order, first = roles, unsettling(roles)
+    if len(roles) > 1:
+        order = sorted(roles, key=lambda role: (role not in first, attempt.latitude(role)))
     if attempt.run(order):
         return attempt.plan
     stuck = attempt.undo()
     if not attempt.plan:
         return next(iter(stuck.values()))
     # What was placed first may have scattered the room that the others need, or led them to a small domain.
-    stuck_first = sorted(order, key=lambda role: role not in stuck)
+    stuck_first = sorted(order, key=lambda role: (role not in first, role not in stuck))
     retries = [(stuck_first, True)] if len(roles) > 1 or hints else []
     retries += [(each, False) for each in islice(confinements(context, order, quorum.wanted), _DOMAINS_TRIED)]
     most = len(attempt.plan)

@@ -11,6 +11,7 @@ from extender.cluster.cohorts import selectable_labels
 from extender.cluster.columns import ABSENT
 from extender.model.affinity import Term
 from extender.model.gangs import role_of
+from extender.model.placement import spreads
 from extender.model.pod import Pod
 from extender.model.selectors import matches
 from extender.scheduling.admission.rulings import Permission
@@ -77,6 +78,20 @@ def confinements(context: Context, roles: list[Role], wanted: int) -> Iterator[l
             return
         within = domain_of == domain
         yield [replace(role, permitted=role.permitted & within) if role in tied else role for role in roles]
+
+
+def unsettling(roles: list[Role]) -> set[Role]:
+    """Those that another role's spread counts, and that have none of their own.
+
+    Planned after that role, they would leave it no valid node if the scheduler took them first.
+    """
+    own = {role: spreads(role.pod, "DoNotSchedule") for role in roles}
+    selectors = {each.counted for constraints in own.values() for each in constraints}
+    return {
+        role
+        for role in roles
+        if not own[role] and any(matches(each, selectable_labels(role.pod)) for each in selectors)
+    }
 
 
 def _selected(term: Term, roles: list[Role]) -> list[Role]:
