@@ -137,6 +137,8 @@ class History(Simulation):
 
     async def pass_time(self):
         await self.tick(self.rng.choice((0.1, 0.1, 0.1, 1, 1, 7)))
+        # An assumption that has just lapsed leaves its nomination to the next round.
+        self.engine.run_timers()
         self.check_that_the_waiting_hold_nothing()
 
     async def schedule(self):
