@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from extender.cli.config_shape import HEADER_ADVICE, to_config
 from extender.kube.documents import STANDARD_INPUT, Document, parse_documents, read_text
 from extender.model.config import Config
-from extender.model.errors import BadConfig, BadInput
+from extender.model.errors import BadField, BadInput
 
 
 class ConfigFile(NamedTuple):
@@ -31,7 +31,7 @@ class ConfigFile(NamedTuple):
     def locating_errors(self) -> Iterator[None]:
         try:
             yield
-        except BadConfig as error:
+        except BadField as error:
             raise BadInput(f"{self._document().where(error.place)}: {error}") from None
 
     def _document(self) -> Document:

@@ -10,7 +10,7 @@ from extender.kube.conform import bare, choices, shown, suggestion, unknown_key,
 from extender.kube.documents import Place, plain
 from extender.kube.yaml_reader import Unquoted
 from extender.model.config import DEFAULT_CONFIG, Config
-from extender.model.errors import BadConfig
+from extender.model.errors import BadField
 from extender.model.rule_config import Duration, Name
 
 _CONFIG = types.type_info(Config)
@@ -24,7 +24,7 @@ def to_config(document: Any) -> Config:
         found = plain(document.get(key)) if isinstance(document, dict) else None
         if found != supported:
             problem = "is missing" if found is None else f"{shown(found)} is not supported"
-            raise BadConfig((key,), f"{problem}; {HEADER_ADVICE}")
+            raise BadField((key,), f"{problem}; {HEADER_ADVICE}")
     document = _checked_keys(document, _CONFIG, ())
     try:
         return msgspec.convert(document, Config)
@@ -51,7 +51,7 @@ def _checked_keys(value: Any, kind: types.Type, place: Place) -> Any:
             raise unknown_key(place, key, fields)
     for key, field in fields.items():
         if field.required and value.get(key) is None:
-            raise BadConfig((*place, key), "is missing")
+            raise BadField((*place, key), "is missing")
     return {
         key: _checked_keys(item, fields[key].type, (*place, key))
         for key, item in value.items()
@@ -59,7 +59,7 @@ def _checked_keys(value: Any, kind: types.Type, place: Place) -> Any:
     }
 
 
-def _explained(message: str, value: Any) -> BadConfig:
+def _explained(message: str, value: Any) -> BadField:
     # msgspec gives the place only as text.
     path = message.rpartition("`$")[2]
     place = tuple(key or int(index) for key, index in re.findall(r"\.(\w+)|\[(\d+)\]", path))
@@ -74,7 +74,7 @@ def _explained(message: str, value: Any) -> BadConfig:
         problem += "; remove the quotes"
     elif place[-1] == "cel":
         problem += "; put the whole expression in single quotes"
-    return BadConfig(place, problem)
+    return BadField(place, problem)
 
 
 _DURATION, _NAME = bare(types.type_info(Duration)), bare(types.type_info(Name))

@@ -11,7 +11,7 @@ from msgspec import inspect as types
 
 from extender.kube.documents import Place, plain
 from extender.kube.yaml_reader import Unquoted
-from extender.model.errors import BadConfig, BadInput
+from extender.model.errors import BadField, BadInput
 from extender.model.quantity import Quantity, parse_nanos
 
 type_of = cache(types.type_info)
@@ -65,14 +65,14 @@ def _conform(value: Any, kind: types.Type, place: Place, grammar: Grammar) -> An
         case types.LiteralType(values=values):
             if (text := _text(value, place)) not in values:
                 named = [str(each) for each in values if each]
-                raise BadConfig(place, f"expected {' or '.join(named)}, not {shown(text)}")
+                raise BadField(place, f"expected {' or '.join(named)}, not {shown(text)}")
             return text
         case types.IntType(ge=least):
             number = whole_number(value, place)
             if type(number) is not int or (least is not None and number < least):
                 bound = f" from {least} up" if least in (0, 1) else ""
                 advice = "; remove the quotes" if isinstance(number, str) and number.isdecimal() else ""
-                raise BadConfig(place, f"expected a whole number{bound}, not {shown(number)}{advice}")
+                raise BadField(place, f"expected a whole number{bound}, not {shown(number)}{advice}")
             return number
         case types.BoolType():
             _expect(plain(value), bool, "true or false", place)
@@ -102,7 +102,7 @@ def _quantity(value: Any, place: Place) -> str:
     try:
         parse_nanos(text)
     except BadInput as error:
-        raise BadConfig(place, str(error)) from None
+        raise BadField(place, str(error)) from None
     return str(text)
 
 
@@ -110,12 +110,12 @@ def _refuse_octal(value: Any, place: Place) -> None:
     if isinstance(value, Unquoted) and re.fullmatch(r"[-+]?0[0-9_]+", value.text):
         decimal = int(value.text.replace("_", ""))
         if decimal != value.value:
-            raise BadConfig(place, f"kubectl reads {value.text} as octal; write {value.value} or {decimal}")
+            raise BadField(place, f"kubectl reads {value.text} as octal; write {value.value} or {decimal}")
 
 
 def _expect(value: Any, kind: type, described: str, place: Place) -> None:
     if not isinstance(value, kind):
-        raise BadConfig(place, f"expected {described}, not {shown(plain(value))}")
+        raise BadField(place, f"expected {described}, not {shown(plain(value))}")
 
 
 def _check_keys(value: dict[str, Any], known: Mapping[str, object], strictly: Strictly, place: Place) -> None:
@@ -125,14 +125,14 @@ def _check_keys(value: dict[str, Any], known: Mapping[str, object], strictly: St
         if key in known:
             continue
         if key in strictly.misplaced:
-            raise BadConfig((*place, key), "does not belong here; check the indentation")
+            raise BadField((*place, key), "does not belong here; check the indentation")
         if stem(key) in stems:
-            raise BadConfig((*place, key), f"unknown key; did you mean {stems[stem(key)]}?")
+            raise BadField((*place, key), f"unknown key; did you mean {stems[stem(key)]}?")
         if strictly.complete:
             raise unknown_key(place, key, known)
     for key in strictly.required:
         if value.get(key) is None:
-            raise BadConfig((*place, key), "is missing")
+            raise BadField((*place, key), "is missing")
 
 
 def stem(key: str) -> str:
@@ -140,9 +140,9 @@ def stem(key: str) -> str:
     return re.sub(r"[\W_]", "", key).lower().removesuffix("s")
 
 
-def unknown_key(place: Place, key: str, known: Iterable[str]) -> BadConfig:
+def unknown_key(place: Place, key: str, known: Iterable[str]) -> BadField:
     advice = suggestion(key, known) or f"; the keys here are {', '.join(known)}"
-    return BadConfig((*place, key), f"unknown key{advice}")
+    return BadField((*place, key), f"unknown key{advice}")
 
 
 def suggestion(typed: object, known: Iterable[str]) -> str:

@@ -17,7 +17,7 @@ from extender.kube.objects import Written, objects_in
 from extender.kube.pod_grammar import POD_GRAMMAR, PodTemplate
 from extender.kube.stored import group_of, stored_kind
 from extender.kube.templates import Found, find_templates
-from extender.model.errors import BadConfig, BadInput
+from extender.model.errors import BadField, BadInput
 from extender.model.kinds import POD
 from extender.model.meta import ObjectMeta
 from extender.model.pod_spec import PodSpec, PodStatus
@@ -78,7 +78,7 @@ def _templates(obj: Written, namespace: str, admission: Admission) -> Iterator[T
     for found in every:
         with obj.naming_errors():
             if not obj.kind:
-                raise BadConfig((*obj.place, "kind"), "is missing")
+                raise BadField((*obj.place, "kind"), "is missing")
             owner = conform(
                 obj.value.get("metadata") or {}, ObjectMeta, (*obj.place, "metadata"), POD_GRAMMAR
             )

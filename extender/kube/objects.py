@@ -10,7 +10,7 @@ import msgspec
 from extender.kube.conform import conform, shown
 from extender.kube.documents import Document, Place, plain
 from extender.kube.yaml_reader import Unquoted
-from extender.model.errors import BadConfig, BadInput
+from extender.model.errors import BadField, BadInput
 from extender.model.meta import Part
 
 
@@ -48,7 +48,7 @@ class Written(NamedTuple):
         try:
             yield
         except (BadInput, msgspec.DecodeError) as error:
-            where = self.document.where(error.place if isinstance(error, BadConfig) else self.place)
+            where = self.document.where(error.place if isinstance(error, BadField) else self.place)
             metadata = self.value.get("metadata")
             name = metadata.get("name") if isinstance(metadata, dict) else None
             name = name.text if isinstance(name, Unquoted) else name
@@ -59,7 +59,7 @@ class Written(NamedTuple):
 def objects_in(document: Document, inherited: ObjectType = UNTYPED) -> list[Written]:
     try:
         return list(_unpack(document, (), document.value, inherited))
-    except BadConfig as error:
+    except BadField as error:
         raise BadInput(f"{document.where(error.place)}: {error}") from None
 
 
@@ -73,7 +73,7 @@ def _unpack(document: Document, place: Place, value: Any, inherited: ObjectType)
     own = conform({key: value.get(key) for key in ("apiVersion", "kind")}, ObjectType, place)
     api_version, kind = own.get("apiVersion") or inherited.api_version, own.get("kind") or inherited.kind
     if kind and not is_kind(kind):
-        raise BadConfig((*place, "kind"), f"{shown(kind)} is not a kind, such as Pod or Deployment")
+        raise BadField((*place, "kind"), f"{shown(kind)} is not a kind, such as Pod or Deployment")
     if kind.endswith("List") and "items" in value:
         of_items = ObjectType(api_version, kind).of_items
         yield from _unpack(document, (*place, "items"), value["items"] or [], of_items)

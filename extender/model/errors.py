@@ -2,8 +2,8 @@ class BadInput(ValueError):
     """The input is at fault, the message names the cause, and nothing was changed."""
 
 
-class BadConfig(BadInput):
-    """`place` leads from the top of the config file to what is wrong, by key and index."""
+class BadField(BadInput):
+    """`place` leads from the top of a document to what is wrong, by key and index."""
 
     def __init__(self, place: tuple[str | int, ...], problem: str) -> None:
         path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)

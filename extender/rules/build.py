@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from extender.model.config import Config
-from extender.model.errors import BadConfig, BadInput
+from extender.model.errors import BadField, BadInput
 from extender.model.rule_config import CelConfig, PluginConfig
 from extender.predicates import PREDICATES
 from extender.rules.base import Rule, RuleConfig
@@ -21,20 +21,20 @@ def build_rules(config: Config, running: Sequence[Rule] = ()) -> tuple[Rule, ...
     for section in ("rules", "plugins", "delegates"):
         for index, each in enumerate(getattr(config, section)):
             if each.name in taken:
-                raise BadConfig((section, index, "name"), f"{each.name!r} is already the name of a predicate")
+                raise BadField((section, index, "name"), f"{each.name!r} is already the name of a predicate")
             taken.add(each.name)
             try:
                 rule = next((rule for rule in running if rule.config == each), None) or _build(each)
             except BadInput as error:
                 field = ("cel",) if section == "rules" else ()
-                raise BadConfig((section, index, *field), f"{each.name}: {error}") from None
+                raise BadField((section, index, *field), f"{each.name}: {error}") from None
             if rule.timeout is not None and not 0 < rule.timeout <= MAX_TIMEOUT_SECONDS:
                 message = (
                     f"must be above 0 and at most {MAX_TIMEOUT_SECONDS:g}s, to stay within the scheduler's"
                 )
-                raise BadConfig((section, index, "timeout"), message)
+                raise BadField((section, index, "timeout"), message)
             if rule.ttl < MIN_TTL_SECONDS:
-                raise BadConfig((section, index, "ttl"), f"must be at least {MIN_TTL_SECONDS:g}s")
+                raise BadField((section, index, "ttl"), f"must be at least {MIN_TTL_SECONDS:g}s")
             rules.append(rule)
     return tuple(rules)
 

@@ -151,7 +151,7 @@ class Engine:
                 await rule.close()
 
     async def reconfigure(self, config: Config) -> None:
-        """Raises BadConfig, and then changes nothing. Rules that are unchanged keep their results."""
+        """Raises BadField, and then changes nothing. Rules that are unchanged keep their results."""
         checks = CheckPolicy(config.checks)
         running = tuple(self.context.book.rules.values())
         rules = await asyncio.to_thread(build_rules, config, running)

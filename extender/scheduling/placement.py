@@ -1,14 +1,9 @@
 """The filter and place verbs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from extender.cache.identity import ClassKey
-from extender.cache.rule_verdicts import NO_RULES
-from extender.cache.verdicts import Verdicts
-from extender.cluster.arrays import Rows
 from extender.model.gangs import is_gang_member
 from extender.model.pod import Pod
 from extender.model.window import is_window
@@ -16,30 +11,14 @@ from extender.scheduling import refusals
 from extender.scheduling.admission.gate import Gate
 from extender.scheduling.answers import FilterResult, Unavailable
 from extender.scheduling.assumptions import Assumptions
+from extender.scheduling.call import Call
 from extender.scheduling.context import Context
 from extender.scheduling.eviction import Evictor
 from extender.scheduling.inquiry import Inquiry
+from extender.scheduling.misses import Misses
 from extender.scheduling.pending import Pending, Search, Seat
 from extender.scheduling.refusals import Refusal
-from extender.scheduling.steering import MAX_STRIKES, Steering
-from extender.scheduling.victims import VictimSearch
-
-# This many refusals with no change in the cluster mean that the message still depends on the window.
-_LOOPING = 4
-
-
-@dataclass(slots=True)
-class _Call:
-    pod: Pod
-    offered: Sequence[str]
-    rows: Rows
-    fitting: Rows
-    placing: bool
-    bypass: bool
-    key: ClassKey
-    verdicts: Verdicts
-    windowed: bool
-    eviction_helps: bool = False
+from extender.scheduling.steering import Steering
 
 
 class Placement:
@@ -53,6 +32,7 @@ class Placement:
         self._steering = steering
         self._evictor = evictor
         self._gate = gate
+        self._misses = Misses(context, steering, gate)
 
     async def answer(self, pod: Pod, offered: Sequence[str], *, placing: bool) -> FilterResult:
         context = self._context
@@ -75,12 +55,12 @@ class Placement:
         result, call = await inquiry.decide(lambda: self._attempt(inquiry, offered, placing))
         if call is not None and call.eviction_helps and context.settings.preempt:
             state = self._pods.pending[pod.uid]
-            await self._evictor.make_room(state, inquiry, None if _may_evict_anywhere(call) else offered)
+            await self._evictor.make_room(state, inquiry, None if call.may_evict_anywhere else offered)
         return result
 
     def _attempt(
         self, inquiry: Inquiry, offered: Sequence[str], placing: bool
-    ) -> tuple[FilterResult, _Call | None]:
+    ) -> tuple[FilterResult, Call | None]:
         state = self._pods.from_call(inquiry.pod)
         if state is None:
             call = self._evaluate(inquiry, offered, placing)
@@ -90,13 +70,13 @@ class Placement:
         state.assumption, state.passed, state.told = None, False, ""
         with self._pods.deciding(state):
             if self._gate.reason(state):
-                return self._hold_back(state, inquiry, offered, placing), None
+                return self._misses.hold_back(state, inquiry, offered, placing), None
             call = self._evaluate(inquiry, offered, placing)
             if state.seat is not None:
                 return self._take_seat(state, state.seat, call, inquiry), None
             return self._decide(state, call), call
 
-    def _take_seat(self, state: Pending, seat: Seat, call: _Call, inquiry: Inquiry) -> FilterResult:
+    def _take_seat(self, state: Pending, seat: Seat, call: Call, inquiry: Inquiry) -> FilterResult:
         fits = bool(call.verdicts.fits(self._nodes.rows([seat.node]))[0])
         node = self._gate.claim(state, call.pod, call.offered, fits=fits)
         if node is not None:
@@ -105,35 +85,9 @@ class Placement:
             return FilterResult([node])
         if state.seat is not None:
             return refusals.steered(call.offered)
-        return self._hold_back(state, inquiry, call.offered, call.placing)
+        return self._misses.hold_back(state, inquiry, call.offered, call.placing)
 
-    def _hold_back(
-        self, state: Pending, inquiry: Inquiry, offered: Sequence[str], placing: bool
-    ) -> FilterResult:
-        """The user's rules are not asked about a pod that has to wait anyway."""
-        context = self._context
-        context.totals.refusals += 1
-        state.told = self._gate.reason(state)
-        search = self._pods.search_of(state)
-        search.refused, search.held_back_as = True, inquiry.pod.metadata.resource_version
-        search.would_preempt_on = ""
-        self._steering.vacate(state)
-        context.ledger.view_as(state.pod.spec.priority)
-        verdicts = context.classes.peek(context.book.key_of(state.pod), bypass=inquiry.bypass)
-        windowed = is_window(len(offered), len(self._nodes))
-        return Refusal(self._nodes, verdicts, placing=placing).held_back(
-            offered, state.told, windowed=windowed, name_all=windowed and self._is_looping(state)
-        )
-
-    def _is_looping(self, state: Pending) -> bool:
-        """Counts a refusal."""
-        search, version = self._pods.search_of(state), self._context.ledger.version
-        if search.repeats < _LOOPING:
-            search.repeats = search.repeats + 1 if search.refused_at_version == version else 1
-        search.refused_at_version = version
-        return search.repeats >= _LOOPING
-
-    def _evaluate(self, inquiry: Inquiry, offered: Sequence[str], placing: bool) -> _Call:
+    def _evaluate(self, inquiry: Inquiry, offered: Sequence[str], placing: bool) -> Call:
         """Reads every verdict that the decision will need, so that it does not have to stop halfway."""
         context, pod, rows = self._context, inquiry.pod, self._nodes.rows(offered)
         context.ledger.view_as(pod.spec.priority)
@@ -144,17 +98,17 @@ class Placement:
         looks_further = placing and windowed and context.settings.config.scoring.steer_margin is not None
         if key.rules and (looks_further or not len(fitting)):
             verdicts.fits()
-        return _Call(pod, offered, rows, fitting, placing, inquiry.bypass, key, verdicts, windowed)
+        return Call(pod, offered, rows, fitting, placing, inquiry.bypass, key, verdicts, windowed)
 
-    def _answer_without_holding(self, call: _Call) -> FilterResult:
+    def _answer_without_holding(self, call: Call) -> FilterResult:
         if len(call.fitting):
             return self._passing(call)
         return Refusal(self._nodes, call.verdicts, placing=call.placing).node_by_node(call.offered, call.rows)
 
-    def _decide(self, state: Pending, call: _Call) -> FilterResult:
+    def _decide(self, state: Pending, call: Call) -> FilterResult:
         trial = self._steering.begin_call(state, call.pod, call.offered)
         if not len(call.fitting):
-            return self._miss(state, call, trial)
+            return self._misses.answer(state, call, trial)
         if call.placing and call.windowed and self._steer_for_score(state, call):
             return refusals.steered(call.offered)
         result = self._passing(call)
@@ -168,7 +122,7 @@ class Placement:
             state.search = Search(steered_for_score=state.search.steered_for_score)
         return result
 
-    def _passing(self, call: _Call) -> FilterResult:
+    def _passing(self, call: Call) -> FilterResult:
         fitting = call.fitting
         if call.placing:
             return FilterResult(
@@ -180,7 +134,7 @@ class Placement:
         result.nodes = self._nodes.names_of(fitting)
         return result
 
-    def _steer_for_score(self, state: Pending, call: _Call) -> bool:
+    def _steer_for_score(self, state: Pending, call: Call) -> bool:
         """At most once per pod, so that it cannot keep a pod from a node that fits."""
         margin = self._context.settings.config.scoring.steer_margin
         if margin is None or not self._pods.leading:
@@ -201,75 +155,5 @@ class Placement:
             return False
         search = self._pods.search_of(state)
         search.steered_for_score = search.refused = True
-        self._steer(state, int(scores.argmax()))
+        self._misses.steer(state, int(scores.argmax()))
         return True
-
-    def _miss(self, state: Pending, call: _Call, trial: bool) -> FilterResult:
-        steering, target = self._steering, state.target
-        search = self._pods.search_of(state)
-        search.refused = True
-        search.window_missed_as = call.pod.metadata.resource_version if call.windowed else None
-        search.passed_over = search.doubted = frozenset()
-        feasible = call.verdicts.fits()
-        if call.bypass and call.key.rules:
-            # The waker may not ask the rules about this pod, so it must know where they said no.
-            ruled_out = call.verdicts.with_rules(NO_RULES).fits() & ~feasible
-            search.passed_over = frozenset(self._nodes.names_of(np.flatnonzero(ruled_out)))
-        if target is not None and not target.victims:
-            # A full pass would have offered the target, unless it began before our reservation.
-            if feasible[self._nodes.row(target.node)]:
-                return refusals.steered(call.offered)
-            steering.drop_target(state)
-        if not feasible.any():
-            return self._refuse(state, call, self._preemption_note(state, call, trial))
-        if trial:
-            return self._refuse(state, call, "")
-        if not call.windowed:
-            search.passed_over |= frozenset(self._nodes.names_of(np.flatnonzero(feasible)))
-            return self._refuse(state, call, self._preemption_note(state, call, trial))
-        steering.note_window(search, call.offered, feasible)
-        candidates = steering.candidates(search, feasible)
-        if not len(candidates) or search.strikes >= MAX_STRIKES or not self._pods.leading:
-            steering.back_off(state, exhausted=not len(candidates))
-            note = "" if len(candidates) else self._preemption_note(state, call, trial)
-            return self._refuse(state, call, note or refusals.ELSEWHERE)
-        self._steer(state, self._context.best_of(call.pod, candidates, bypass=call.bypass))
-        return refusals.steered(call.offered)
-
-    def _steer(self, state: Pending, row: int) -> None:
-        self._context.totals.steered += 1
-        self._steering.steer(state, self._nodes.names[row])
-
-    def _preemption_note(self, state: Pending, call: _Call, trial: bool) -> str:
-        context = self._context
-        if (
-            trial
-            or not call.placing
-            or state.target is not None
-            or call.pod.spec.preemption_policy == "Never"
-        ):
-            return ""
-        if not context.ledger.has_priority_below(call.pod.spec.priority) or self._steering.awaits_victims(
-            state
-        ):
-            return ""
-        search = VictimSearch(context.cluster, call.pod, call.key, call.verdicts.rules.so_far())
-        call.eviction_helps = any(search.plans(None if _may_evict_anywhere(call) else call.offered))
-        return refusals.PREEMPTION_HINT if call.eviction_helps and not context.settings.preempt else ""
-
-    def _refuse(self, state: Pending, call: _Call, note: str) -> FilterResult:
-        self._context.totals.refusals += 1
-        refusal = Refusal(self._nodes, call.verdicts, placing=call.placing, note=note)
-        if call.windowed:
-            result = refusal.for_any_window(call.offered, name_all=self._is_looping(state))
-        else:
-            result = refusal.node_by_node(call.offered, call.rows)
-        if state.nominated in result.unresolvable and self._steering.awaits_victims(state):
-            # The scheduler would take "unresolvable" on the nominated node as leave to preempt again.
-            result.failed[state.nominated] = result.unresolvable.pop(state.nominated)
-        return result
-
-
-def _may_evict_anywhere(call: _Call) -> bool:
-    """Otherwise only an offered node is known to pass the filters that the scheduler keeps."""
-    return call.windowed and not call.pod.uses_disks_or_devices

@@ -10,7 +10,7 @@ import yaml
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
-from extender.model.errors import BadConfig
+from extender.model.errors import BadField
 from extender.rules.plugin import load_plugin
 from extender.testing import check_plugin
 from tests import builders as b
@@ -81,5 +81,5 @@ def test_its_cached_answers_are_right():
     ],
 )
 def test_a_bad_entry_is_a_load_error(plugin, message):
-    with pytest.raises(BadConfig, match=rf"plugins\[0\].*{message}"):
+    with pytest.raises(BadField, match=rf"plugins\[0\].*{message}"):
         World(config=config(plugins=[plugin]))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.model.errors import BadConfig, BadInput
+from extender.model.errors import BadField, BadInput
 from extender.scheduling.admission.reports import CheckAnswer
 from extender.scheduling.answers import Unavailable, Victims
 from extender.scheduling.ports import ApiError
@@ -76,7 +76,7 @@ async def test_a_pod_needs_a_check_if_everything_given_matches(check, needed):
 )
 async def test_a_bad_check_is_refused_and_the_old_ones_stay(checks, cause):
     world = checked(pod("w", labels=ML))
-    with pytest.raises(BadConfig, match=cause):
+    with pytest.raises(BadField, match=cause):
         await world.engine.reconfigure(config(checks=checks))
     assert await ask(world) == "check budget is Pending"
 

@@ -4,7 +4,7 @@ import pytest
 import trustme
 from aiohttp import web
 
-from extender.model.errors import BadConfig
+from extender.model.errors import BadField
 from extender.scheduling.answers import Unavailable
 from tests.unit.test_delegates import Extender, pod
 from tests.unit.test_rules import config
@@ -86,5 +86,5 @@ async def test_without_trust_no_pod_reaches_it(serve, server, tls, message):
 )
 async def test_a_key_without_its_certificate_is_a_load_error(serve, tls, message):
     extender = await serve()
-    with pytest.raises(BadConfig, match=f"keyFile` {message}"):
+    with pytest.raises(BadField, match=f"keyFile` {message}"):
         extender.world(tls=tls)

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from extender.model.errors import BadConfig
+from extender.model.errors import BadField
 from extender.scheduling.answers import Selection, Unavailable
 from extender.scheduling.opt_out import ANNOTATION
 from tests import builders as b
@@ -188,5 +188,5 @@ async def test_a_reason_per_node_does_not_make_the_message_grow_with_the_cluster
     ],
 )
 async def test_a_bad_delegate_is_a_load_error(extender, fields, message):
-    with pytest.raises(BadConfig, match=message):
+    with pytest.raises(BadField, match=message):
         extender.world(**fields)

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from extender.model.errors import BadConfig
+from extender.model.errors import BadField
 from extender.plugin import AsyncPredicate, NodePredicate, Predicate, failing, parse_selector
 from extender.scheduling.answers import Unavailable
 from tests import builders as b
@@ -182,7 +182,7 @@ async def test_a_refused_config_leaves_the_running_settings_alone(world_of):
         check=lambda self, node: None if node.name == self.node else WRONG,
     )
     world = world_of(plugin, settings={"node": "n1"})
-    with pytest.raises(BadConfig, match="ttl"):
+    with pytest.raises(BadField, match="ttl"):
         await world.engine.reconfigure(
             config(plugins=[{"name": "own", "settings": {"node": "n2"}, "ttl": "1ms"}])
         )
@@ -193,5 +193,5 @@ async def test_a_refused_config_leaves_the_running_settings_alone(world_of):
     ("plugin", "message"), [(len, "not a subclass"), (NodePredicate, "does not define check, fragment_of")]
 )
 def test_what_is_no_plugin_is_a_load_error(world_of, plugin, message):
-    with pytest.raises(BadConfig, match=message):
+    with pytest.raises(BadField, match=message):
         world_of(plugin)

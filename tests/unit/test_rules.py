@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from extender.model.config import Config
-from extender.model.errors import BadConfig
+from extender.model.errors import BadField
 from extender.scheduling.answers import Selection, Unavailable, Victims
 from tests import builders as b
 from tests.driver import World, decode
@@ -113,7 +113,7 @@ async def test_a_rule_sees_what_is_declared():
     ],
 )
 def test_a_bad_expression_is_a_load_error(expression, message):
-    with pytest.raises(BadConfig, match=rf"rules\[0\].cel: r: .*{message}"):
+    with pytest.raises(BadField, match=rf"rules\[0\].cel: r: .*{message}"):
         World(config=config(rules=[{"name": "r", "pod": {"labels": ["a"]}, "cel": expression}]))
 
 
@@ -127,7 +127,7 @@ async def test_text_that_only_looks_like_an_undeclared_key_loads():
 
 @pytest.mark.parametrize("name", ["driver-version", "NodePorts"])
 def test_a_name_must_be_unique(name):
-    with pytest.raises(BadConfig, match="already the name"):
+    with pytest.raises(BadField, match="already the name"):
         World(config=config(rules=[DRIVER, DRIVER | {"name": name}]))
 
 
@@ -172,7 +172,7 @@ async def test_a_new_config_drops_only_the_results_of_the_rules_that_changed():
     named = {"name": "named", "cel": 'node.name != "new"'}
     world = World(node("old", 1), node("new", 9), config=config(rules=[DRIVER, named]))
     assert not (await world.filter(needs(5))).nodes
-    with pytest.raises(BadConfig):
+    with pytest.raises(BadField):
         await world.engine.reconfigure(config(rules=[named | {"cel": "true"}, DRIVER | {"cel": "1 +"}]))
     assert not (await world.filter(needs(5))).nodes
     await world.engine.reconfigure(config(rules=[DRIVER, named | {"cel": "true"}]))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from extender.model.checks import CheckConfig, CheckState, check_state
-from extender.model.errors import BadConfig, BadInput
+from extender.model.errors import BadField, BadInput
 from extender.model.pod import Pod
 from extender.model.rule_config import seconds
 from extender.model.selectors import Expression, LabelSelector, Selector, label_selector, matches
@@ -14,20 +14,20 @@ OpenChecks = tuple[tuple[str, CheckState], ...]
 
 class CheckPolicy:
     def __init__(self, checks: Sequence[CheckConfig]) -> None:
-        """Raises BadConfig."""
+        """Raises BadField."""
         self.checks: dict[str, CheckConfig] = {}
         self._selectors: dict[str, Selector] = {}
         for index, check in enumerate(checks):
             if check.name in self.checks:
-                raise BadConfig(("checks", index, "name"), f"{check.name!r} is already the name of a check")
+                raise BadField(("checks", index, "name"), f"{check.name!r} is already the name of a check")
             if seconds(check.max_backoff) < seconds(check.backoff):
-                raise BadConfig(
+                raise BadField(
                     ("checks", index, "backoff"), f"is longer than maxBackoff, {check.max_backoff}"
                 )
             try:
                 self._selectors[check.name] = _selector(check)
             except BadInput as error:
-                raise BadConfig(("checks", index, "selector"), str(error)) from None
+                raise BadField(("checks", index, "selector"), str(error)) from None
             self.checks[check.name] = check
 
     def needs(self, pod: Pod, queue: str, name: str) -> bool:
