@@ -132,6 +132,7 @@ class Reflector:
     async def _list(self) -> str:
         """With no resourceVersion, so never older than what we have seen. Any failure starts it over."""
         uids: set[str] = set()
+        self._sink.begin_list(self._kind)
         query = self._query | {"limit": str(PAGE_SIZE)}
         while True:
             page = await self._page(query)

@@ -128,6 +128,10 @@ class Engine:
         else:
             self.context.cluster.remove(obj)
 
+    def begin_list(self, kind: Kind[KubeObject]) -> None:
+        if kind is POD:
+            self._pods.begin_list()
+
     def retain(self, kind: Kind[KubeObject], uids: set[str]) -> None:
         """After a full list: whatever it lacks was deleted."""
         if kind is POD:

@@ -33,6 +33,7 @@ class Pods:
         self._book = book
         self._ledger = cluster.ledger
         self._unwatched: dict[str, None] = {}
+        self._unlisted: dict[str, object] | None = None
         self._tombstones: dict[str, None] = {}
 
     def is_ours(self, pod: Pod) -> bool:
@@ -45,6 +46,8 @@ class Pods:
 
     def from_watch(self, pod: Pod) -> Pending | None:
         uid = pod.uid
+        if self._unlisted:
+            self._unlisted.pop(uid, None)
         if pod.is_finished:
             self.forget(uid)
             return None
@@ -107,12 +110,16 @@ class Pods:
         if len(self._tombstones) > 2 * _MAX_TOMBSTONES:
             self._tombstones = dict.fromkeys(list(self._tombstones)[_MAX_TOMBSTONES:])
 
+    def begin_list(self) -> None:
+        """Pods are ticked off as they come. Comparing 150,000 at the end would stall the event loop."""
+        self._unlisted = self._ledger.uids()
+        self._unlisted.update(self.pending)
+
     def retain(self, uids: set[str]) -> None:
         # No call is taken during a list, so none has named a pod that is newer than it.
-        missing = self._ledger.uids()
-        missing.update(self.pending)
-        missing.difference_update(uids)
-        for uid in missing:
+        doubtful = self._ledger.uids() if self._unlisted is None else self._unlisted
+        self._unlisted = None
+        for uid in [uid for uid in (*doubtful, *self.pending) if uid not in uids]:
             self.forget(uid)
 
     def settle(self, state: Pending) -> None:

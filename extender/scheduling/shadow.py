@@ -58,6 +58,9 @@ class Shadow:
     def remove(self, obj: KubeObject) -> None:
         self._in_turn(partial(self._apply, self._engine.remove, obj))
 
+    def begin_list(self, kind: Kind[KubeObject]) -> None:
+        self._in_turn(partial(self._engine.begin_list, kind))
+
     def retain(self, kind: Kind[KubeObject], uids: set[str]) -> None:
         self._in_turn(partial(self._retain, kind, uids))
 

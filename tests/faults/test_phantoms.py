@@ -24,6 +24,18 @@ async def test_a_pod_that_came_and_went_while_the_watch_was_broken_leaves_with_t
     assert (await world.place(SECOND)).nodes == ["n1"]
 
 
+async def test_a_pod_that_only_an_abandoned_list_had_leaves_with_the_next():
+    staying, leaving = b.pod("staying", node="n1"), b.pod("leaving", node="n1")
+    world = World(b.node("n1"), staying, leaving)
+
+    for listed in ([leaving, b.pod("passing", node="n1")], [staying]):
+        world.engine.begin_list(POD)
+        world.put(*listed)
+    world.engine.retain(POD, {staying["metadata"]["uid"]})
+
+    assert list(world.context.ledger.uids()) == [staying["metadata"]["uid"]]
+
+
 async def test_a_bind_with_no_answer_keeps_its_room_for_as_long_as_the_pod_cannot_be_read():
     world = World(b.node("n1"), FIRST, SECOND)
     world.api.failures = dict.fromkeys(("bind", "read_pod"), ApiError(504, "timed out"))

@@ -27,6 +27,9 @@ class Recorder:
     def remove(self, obj) -> None:
         self.objects.pop(obj.metadata.uid, None)
 
+    def begin_list(self, kind) -> None:
+        pass
+
     def retain(self, kind, uids) -> None:
         for uid, obj in list(self.objects.items()):
             if type(obj).__name__ == kind.name and uid not in uids:

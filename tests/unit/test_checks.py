@@ -179,7 +179,7 @@ async def test_an_approval_that_is_withdrawn_frees_the_room_and_stops_the_bind()
     with pytest.raises(Unavailable, match="check budget is Rejected"):
         await world.bind(world.api.pods["g0"], "n1")
     await world.advance()
-    assert world.context.ledger.uids() == set()
+    assert world.context.ledger.uids() == {}
 
 
 async def test_a_waiting_pod_evicts_nobody_and_loses_a_nomination():

@@ -227,7 +227,7 @@ async def test_nothing_is_remembered_of_a_gang_that_is_gone():
     for each in gang:
         world.remove(each)
     roster = world.context.pods.roster
-    assert (roster.gangs, roster.unfinished, world.context.ledger.uids()) == ({}, {}, set())
+    assert (roster.gangs, roster.unfinished, world.context.ledger.uids()) == ({}, {}, {})
 
 
 async def test_a_newcomer_cannot_stop_a_gang_that_is_partly_placed():
