@@ -31,11 +31,11 @@ def test_any_text_gives_an_amount_or_a_clear_error():
     assert accepted > 500
 
 
-def test_the_api_server_reads_them_alike(control_plane):
+def test_the_api_server_reads_them_alike(cluster):
     def stored(text):
         pod = b.pod("p", cpu=text)
         try:
-            answer = control_plane.api.request("POST", "/api/v1/namespaces/default/pods?dryRun=All", pod)
+            answer = cluster.api.request("POST", "/api/v1/namespaces/default/pods?dryRun=All", pod)
         except ApiError as error:
             assert error.status in (400, 422)  # noqa: PT017
             return None
