@@ -32,22 +32,18 @@ class SegmentedLru(Generic[K, V]):
 
     def add(self, key: K, value: V) -> None:
         self._probation[key] = value
-        self.resize(self._capacity)
+        self._trim()
 
     def resize(self, capacity: int) -> None:
         self._capacity = capacity
-        while len(self) > capacity:
-            (self._probation or self._protected).popitem(last=False)
-            self.evictions += 1
+        self._trim()
 
     def promote(self, key: K) -> None:
         try:
             self._protected.move_to_end(key)
         except KeyError:
             self._protected[key] = self._probation.pop(key)
-            while len(self._protected) > self._capacity * _PROTECTED_SHARE:
-                oldest, value = self._protected.popitem(last=False)
-                self._probation[oldest] = value
+            self._trim()
 
     def remove(self, key: K) -> None:
         self._probation.pop(key, None)
@@ -56,3 +52,12 @@ class SegmentedLru(Generic[K, V]):
     def clear(self) -> None:
         self._probation.clear()
         self._protected.clear()
+
+    def _trim(self) -> None:
+        # Probation keeps its share, or a new entry would be evicted before it could be promoted.
+        while len(self._protected) > self._capacity * _PROTECTED_SHARE:
+            oldest, value = self._protected.popitem(last=False)
+            self._probation[oldest] = value
+        while len(self) > self._capacity:
+            self._probation.popitem(last=False)
+            self.evictions += 1

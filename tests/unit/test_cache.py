@@ -97,6 +97,16 @@ async def test_one_off_classes_stay_bounded_and_do_not_push_out_a_busy_one():
     assert sum(isinstance(each, Result) and each._cluster is cluster for each in gc.get_objects()) < 50
 
 
+async def test_a_cache_that_was_made_smaller_still_takes_in_a_new_class():
+    world = two_nodes()
+    for index in range(40):
+        await world.filter(b.pod(f"old-{index}", memory=f"{index // 2 + 1}Ki"))
+    await world.engine.reconfigure(msgspec.structs.replace(DEFAULT_CONFIG, cache=CacheConfig(max_classes=10)))
+    for index in range(5):
+        await world.filter(b.pod(f"new-{index}", memory="1Mi"))
+    assert (world.stats.classes, world.stats.misses) == (10, 21)
+
+
 async def test_a_relist_removes_what_it_lacks():
     """Project-HAMi/HAMi#2923"""
     node = b.node("n1")
