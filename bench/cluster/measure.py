@@ -44,7 +44,8 @@ def measure(site: Site, running: Running, workload: Workload, cap_seconds: float
 def time_backlog(
     site: Site, running: Running, workload: Workload, cap_seconds: float, placeable: int | None = None
 ) -> dict[str, Any]:
-    scheduler, extender, server = running.scheduler, running.extender, site.plane.api_server
+    scheduler, extender = running.scheduler, running.extender
+    server, etcd = site.plane.api_server, site.plane.etcd
     placeable = placeable or len(workload.backlog)
     wait_until_quiet(scheduler, extender, server)
     before = counters(running)
@@ -59,11 +60,12 @@ def time_backlog(
             binds = background.enter_context(Binds(site, BACKLOG))
             wait_until_quiet(extender, seconds=1)
             scheduler_start, extender_start = cpu_seconds(scheduler), cpu_seconds(extender)
-            start = time.monotonic()
+            plane_start, start = cpu_seconds(server) + cpu_seconds(etcd), time.monotonic()
         binds.wait(placeable, cap_seconds)
         bound, seconds = len(binds.times), time.monotonic() - start
         scheduler_cpu = cpu_seconds(scheduler) - scheduler_start
         extender_cpu = cpu_seconds(extender) - extender_start
+        plane_cpu = cpu_seconds(server) + cpu_seconds(etcd) - plane_start
         counts = counters(running) - before
     if bound >= placeable:
         seconds = binds.times[placeable - 1] - start
@@ -84,6 +86,7 @@ def time_backlog(
         "attempts_per_pod": _ratio(counts["attempts"], bound),
         "cpu_ms_per_pod": _ratio(1000 * (scheduler_cpu + extender_cpu), bound),
         "extender_cpu_ms_per_pod": _ratio(1000 * extender_cpu, bound) if extender else None,
+        "plane_cpu_ms_per_pod": _ratio(1000 * plane_cpu, bound),
         "scheduler_mb": resident_mb(scheduler),
         "extender_mb": resident_mb(extender),
         "hit_percent": _ratio(100 * counts["hits"], evaluated),

@@ -11,6 +11,7 @@ FIGURES = {
     RATE: "pods/s",
     CPU: "CPU ms/pod",
     "extender_cpu_ms_per_pod": "of it, extender",
+    "plane_cpu_ms_per_pod": "API server and etcd ms/pod",
     "cycle_ms": "mean cycle ms",
     "scheduler_mb": "scheduler MB",
     "extender_mb": "extender MB",
