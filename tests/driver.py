@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from extender.cache.identity import class_key
+from extender.cli.config_file import ConfigFile
 from extender.model.kinds import GROUP_KINDS, KINDS, POD
 from extender.scheduling.engine import Engine
 from extender.scheduling.ports import ApiError
@@ -154,3 +155,7 @@ class World:
     async def _let_tasks_run(self):
         for _ in range(20):
             await asyncio.sleep(0)
+
+
+def read_config(path):
+    return ConfigFile.read(path).parse()

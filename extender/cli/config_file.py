@@ -39,7 +39,3 @@ class ConfigFile(NamedTuple):
         if len(documents) != 1:
             raise BadInput(f"{self.path}: expected one document, found {len(documents)}; {HEADER_ADVICE}")
         return documents[0]
-
-
-def read_config(path: Path) -> Config:
-    return ConfigFile.read(path).parse()

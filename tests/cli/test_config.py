@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 import yaml
 
-from extender.cli.config_file import read_config
+from tests.driver import read_config
 from tests.kube.written import ALIAS_BOMB, SAVED_AS
 
 ROOT = Path(__file__).parents[2]

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import typer.main
 
-from extender.cli.config_file import read_config
 from extender.cli.main import app
 from extender.model.config import DEFAULT_CONFIG
+from tests.driver import read_config
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -3,10 +3,10 @@ import tomllib
 import pytest
 import yaml
 
-from extender.cli.config_file import read_config
 from extender.cli.diagnosis.rights import Use, needed_rights
 from extender.cli.scheduler_config import Mode, scheduler_config
 from tests import builders as b
+from tests.driver import read_config
 from tests.harness import wait_for
 from tests.harness.chart import CHART, HelmError, helm, render
 

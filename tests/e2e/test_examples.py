@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from extender.cli.config_file import read_config
 from extender.model.config import DEFAULT_CONFIG
+from tests.driver import read_config
 
 EXAMPLE_CONFIG = Path(__file__).parents[2] / "examples" / "config.yaml"
 

@@ -5,12 +5,12 @@ import json
 import pytest
 import yaml
 
-from extender.cli.config_file import read_config
 from extender.kube.documents import parse_yaml
 from extender.kube.manifests import read_manifests
 from extender.kube.snapshot import read_snapshot
 from extender.model.errors import BadInput
 from tests import builders as b
+from tests.driver import read_config
 from tests.fuzz.mutations import damaged_bytes, damaged_value, randoms
 from tests.kube.random_manifests import POLICIES, random_manifest
 from tests.kube.written import FROM_HELM
