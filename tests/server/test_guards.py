@@ -74,7 +74,8 @@ async def test_grpc_wants_the_token_for_all_but_health(token_file, server, chann
     assert server.engine.stats().generation == 0
     listing = [reflection_pb2.ServerReflectionRequest(list_services="")]
     reflect = reflection_pb2_grpc.ServerReflectionStub(channel).ServerReflectionInfo
-    assert await reflect(listing).code() == grpc.StatusCode.UNAUTHENTICATED
+    # Nothing is written: grpc.aio reports INTERNAL when a write loses the race with the refusal.
+    assert await reflect(timeout=10).code() == grpc.StatusCode.UNAUTHENTICATED
 
     assert await reflect(listing, metadata=[("authorization", f"Bearer {SECRET}")]).read()
     health = await health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
