@@ -3,8 +3,8 @@
 import statistics
 import time
 
-from tests import builders as b
-from tests.harness import ControlPlane, start_stack, wait_for
+from devkit import ControlPlane, start_stack, wait_for
+from devkit import builders as b
 
 NODES, TRIALS, GANG_SIZE = 1000, 15, 8
 CONFIG = "{apiVersion: eqclass.extender/v1, kind: Config, checks: [{name: budget}]}"

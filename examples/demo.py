@@ -4,8 +4,7 @@ import sys
 import time
 from collections import Counter
 
-from tests.builders import deployment, indexed_job, node, pod_term, spread, stateful_set
-from tests.harness import (
+from devkit import (
     DEFAULT_VERSION,
     Api,
     ControlPlane,
@@ -16,6 +15,7 @@ from tests.harness import (
     start_scheduler,
     wait_for,
 )
+from devkit.builders import deployment, indexed_job, node, pod_term, spread, stateful_set
 
 NODES = 1000
 ZONES = {f"node-{index}": f"zone-{'abc'[index % 3]}" for index in range(NODES)}

@@ -9,6 +9,7 @@ import numpy as np
 
 from extender.cache.rule_book import RuleBook
 from extender.cache.rule_result import PASSED, RuleResult
+from extender.checks.policy import CheckPolicy
 from extender.cluster.cluster import Cluster
 from extender.model.kinds import KINDS, POD, KubeObject
 from extender.model.pod import Pod
@@ -17,7 +18,6 @@ from extender.model.rule_config import PluginConfig
 from extender.predicates.base import Predicate
 from extender.rules.base import NOT_CHECKED, RuleError
 from extender.rules.plugin import PluginRule
-from extender.scheduling.admission.policy import CheckPolicy
 from extender.scheduling.pods import Pods
 
 __all__ = ["check_plugin", "check_plugin_async"]

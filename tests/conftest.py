@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pytest
 
-from tests.harness import ControlPlane
+from devkit import ControlPlane
 
 
 @pytest.fixture(scope="session")

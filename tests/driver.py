@@ -8,9 +8,9 @@ import numpy as np
 
 from extender.cache.identity import class_key
 from extender.cli.config_file import ConfigFile
+from extender.model.api_server import ApiError
 from extender.model.kinds import GROUP_KINDS, KINDS, POD
 from extender.scheduling.engine import Engine
-from extender.scheduling.ports import ApiError
 from extender.scheduling.settings import Settings
 
 

@@ -10,7 +10,7 @@ from typing import Self
 from urllib.parse import urlencode
 
 from bench.cluster.site import NAMESPACES, ROLE, Site
-from tests.harness import ApiError, Process
+from devkit import ApiError, Process
 
 # The first field of a protobuf WatchEvent is its type.
 _ADDED, _ERROR = b"\x0a\x05ADDED", b"\x0a\x05ERROR"

@@ -11,7 +11,7 @@ from bench.cluster.probes import counters, cpu_seconds, resident_mb, wait_until_
 from bench.cluster.setups import Running
 from bench.cluster.site import Site
 from bench.cluster.workloads import Workload
-from tests.harness import wait_for
+from devkit import wait_for
 
 BACKLOG, ANCHOR, REFUSED = "backlog", "anchor", "refused"
 

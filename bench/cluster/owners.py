@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from tests import builders as b
-from tests.harness import Api
+from devkit import Api
+from devkit import builders as b
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from bench.cluster.setups import Running
-from tests.harness import Process
+from devkit import Process
 
 _WRITES = {"POST", "PUT", "PATCH", "DELETE"}
 _REQUESTS = ("rest_client_requests_total", "eqclass_api_requests_total")

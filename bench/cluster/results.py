@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from tests.harness import DEFAULT_VERSION
+from devkit import DEFAULT_VERSION
 
 _IDENTITY = ("nodes", "running", "workload", "setup", "repeat")
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.harness import (
+from devkit import (
     ControlPlane,
     Eqclass,
     Process,
@@ -17,7 +17,7 @@ from tests.harness import (
     start_eqclass,
     start_scheduler,
 )
-from tests.harness.components import LIFTED_QPS
+from devkit.components import LIFTED_QPS
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from urllib.parse import urlencode
 
 from bench.cluster.owners import Owners, Replica, Template
 from bench.cluster.violations import Checker
-from tests import builders as b
-from tests.harness import ControlPlane
-from tests.harness.api import DELETE_AT_ONCE
+from devkit import ControlPlane
+from devkit import builders as b
+from devkit.api import DELETE_AT_ONCE
 
 ZONES = ("zone-a", "zone-b", "zone-c")
 RACK = "example.com/rack"

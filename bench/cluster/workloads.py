@@ -7,7 +7,7 @@ from typing import Any
 
 from bench.cluster.owners import Replica, Template
 from bench.cluster.site import POOL, RACK, ZONES, node_name
-from tests import builders as b
+from devkit import builders as b
 
 MIX_OWNERS = 200
 ANCHORED_RACKS = 25

@@ -11,8 +11,8 @@ from bench.cluster.site import Site, node_name
 from bench.cluster.workloads import Workload
 from bench.delegate.slow import WAITING, is_licensed
 from bench.delegate.wiring import NAME, wired
+from devkit import Process, wait_for
 from extender.client import Client
-from tests.harness import Process, wait_for
 
 _APP = Template("licensed")
 

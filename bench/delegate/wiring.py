@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 from bench.cluster.setups import Running, Setup
 from bench.delegate import slow
-from tests.harness import ControlPlane, Process, free_port, scheduler_config, start_eqclass, start_scheduler
-from tests.harness.components import LIFTED_QPS
+from devkit import ControlPlane, Process, free_port, scheduler_config, start_eqclass, start_scheduler
+from devkit.components import LIFTED_QPS
 
 DIRECT = "direct"
 WIRINGS = (DIRECT, "place", "assist")

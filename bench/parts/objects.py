@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tests import builders as b
+from devkit import builders as b
 
 REPLICAS = 100
 ZONES = 3

@@ -11,12 +11,12 @@ from msgspec import Raw
 from bench.parts import objects
 from bench.parts.objects import Size
 from extender.kube.memory import MemoryCluster
-from extender.kube.snapshot import Snapshot
+from extender.manifests.snapshot import Snapshot
 from extender.model.config import DEFAULT_CONFIG, Config
 from extender.model.kinds import POD
 from extender.scheduling.engine import Engine
 from extender.scheduling.settings import Settings
-from extender.server.verbs import handle_place
+from extender.server.extender.verbs import handle_place
 
 T = TypeVar("T")
 

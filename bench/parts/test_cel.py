@@ -12,7 +12,7 @@ from bench.parts.objects import Size
 from bench.parts.scheduler import WINDOW, Scheduler, load_engine
 from extender.model.config import DEFAULT_CONFIG
 from extender.model.rule_config import CelConfig, PodInputs
-from extender.server.verbs import handle_filter
+from extender.server.extender.verbs import handle_filter
 
 SIZE = Size(5_000, 15_000)
 ROUNDS = 3000

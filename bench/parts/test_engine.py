@@ -14,10 +14,10 @@ from bench.parts.objects import SHAPES, Size
 from bench.parts.scheduler import Scheduler, finish
 from extender.cache.identity import class_key
 from extender.model.kinds import POD
+from extender.model.meta import OPT_OUT_ANNOTATION
 from extender.scheduling.answers import Selection
 from extender.scheduling.engine import Engine
-from extender.scheduling.opt_out import ANNOTATION
-from extender.server.verbs import handle_filter
+from extender.server.extender.verbs import handle_filter
 
 ROUNDS = 2000
 
@@ -80,7 +80,7 @@ def test_first_pod(benchmark: BenchmarkFixture, engine: Engine, scheduler: Sched
 @pytest.mark.parametrize("shape", SHAPES)
 def test_opted_out(benchmark: BenchmarkFixture, engine: Engine, scheduler: Scheduler, shape: str) -> None:
     template, before = (
-        objects.new_pod(shape, "web", annotations={ANNOTATION: "true"}),
+        objects.new_pod(shape, "web", annotations={OPT_OUT_ANNOTATION: "true"}),
         engine.stats().bypasses,
     )
     measure(benchmark, scheduler.place, lambda: scheduler.request(template), 500)

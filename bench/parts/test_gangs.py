@@ -7,9 +7,9 @@ import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
 
 from bench.parts import objects
+from devkit import builders as b
 from extender.model.kinds import POD
 from extender.scheduling.engine import Engine
-from tests import builders as b
 
 SERVERS, WORKERS = 200, 800
 

@@ -11,8 +11,8 @@ from pytest_benchmark.fixture import BenchmarkFixture
 
 from bench.parts import objects
 from bench.parts.objects import Size
-from tests import builders as b
-from tests.harness import Eqclass
+from devkit import Eqclass
+from devkit import builders as b
 
 SIZE = Size(5_000, 150_000)
 REPLICAS = 10_000

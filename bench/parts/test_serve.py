@@ -12,7 +12,7 @@ from pytest_benchmark.fixture import BenchmarkFixture
 from bench.parts import objects
 from bench.parts.objects import Size
 from bench.parts.replay import EXPIRED, replaying
-from tests.harness import Eqclass
+from devkit import Eqclass
 
 EVENT_PODS = 15_000
 

@@ -3,7 +3,7 @@
 import random
 
 from bench.cluster.site import POOL, POOL_EVERY, ZONES, node_name
-from tests import builders as b
+from devkit import builders as b
 
 CORES = 16
 FAVOURITE = "example.com/favourite"

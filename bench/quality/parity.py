@@ -14,7 +14,7 @@ from bench.cluster.violations import requests, thousandths
 from bench.cluster.workloads import mixed_replicas
 from bench.quality.nodes import CORES, DEDICATED, DEDICATED_NODES
 from bench.quality.placing import place_all
-from tests import builders as b
+from devkit import builders as b
 
 PODS_PER_NODE = 3
 PODS_PER_OWNER = 10

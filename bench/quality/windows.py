@@ -9,7 +9,7 @@ from bench.cluster.setups import Setup
 from bench.cluster.site import Site
 from bench.quality.nodes import CORES, FAVOURITE
 from bench.quality.placing import place_all
-from tests import builders as b
+from devkit import builders as b
 
 PACKED_PER_NODE = 8
 # Neither has a controller, whose default spreading would pull against the scorer that is measured.

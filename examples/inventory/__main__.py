@@ -4,10 +4,10 @@ import json
 import sys
 import time
 
+from devkit import Api, ControlPlane, start_stack, wait_for
+from devkit.builders import node, pod
 from examples.inventory.service import PRODUCT, Inventory
 from extender.client import Client
-from tests.builders import node, pod
-from tests.harness import Api, ControlPlane, start_stack, wait_for
 
 NODES = 20
 CHOSEN = "node-7"

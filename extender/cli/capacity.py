@@ -13,7 +13,7 @@ from extender.cli.sources import Source
 from extender.model.errors import BadInput
 
 if TYPE_CHECKING:
-    from extender.kube.manifests import Template
+    from extender.manifests.workloads import Template
 
 DOES_NOT_FIT = 3
 

@@ -37,7 +37,7 @@ def set_check(
     output: options.FormatOption = Format.TEXT,
 ) -> None:
     """Set a check on a pod or a gang. An answer that is late or repeated changes nothing."""
-    from extender.cli.admin_client import call_admin
+    from extender.client.json_client import call_admin
 
     if "/" in pod:
         own, pod = pod.split("/", 1)

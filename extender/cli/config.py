@@ -21,9 +21,9 @@ def check(
     if path is None or (file and config):
         raise BadInput("name one file: eqclass config check FILE")
 
+    from extender.checks.policy import CheckPolicy
     from extender.cli.config_file import ConfigFile
     from extender.rules.build import build_rules
-    from extender.scheduling.admission.policy import CheckPolicy
 
     source = ConfigFile.read(path)
     loaded = source.parse()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from extender.cli.config_shape import HEADER_ADVICE, to_config
-from extender.kube.documents import STANDARD_INPUT, Document, parse_documents, read_text
+from extender.manifests.documents import STANDARD_INPUT, Document, parse_documents, read_text
 from extender.model.config import Config
 from extender.model.errors import BadField, BadInput
 

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 from msgspec import inspect as types
 
-from extender.kube.conform import bare, choices, shown, suggestion, unknown_key, whole_number
-from extender.kube.documents import Place, plain
-from extender.kube.yaml_reader import Unquoted
+from extender.manifests.conform import bare, choices, shown, suggestion, unknown_key, whole_number
+from extender.manifests.documents import Place, plain
+from extender.manifests.yaml_reader import Unquoted
 from extender.model.config import DEFAULT_CONFIG, Config
 from extender.model.errors import BadField
 from extender.model.rule_config import Duration, Name

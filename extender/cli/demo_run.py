@@ -9,13 +9,14 @@ import aiohttp
 import msgspec
 
 from extender.cli.demo_cluster import Json, Workload, generate_nodes, generate_workloads
-from extender.cli.output import Failure, hit_rate, print_table
+from extender.cli.output import hit_rate, print_table
 from extender.kube.memory import MemoryCluster
-from extender.kube.snapshot import Snapshot
+from extender.manifests.snapshot import Snapshot
+from extender.model.address import Address
+from extender.model.errors import Failure
 from extender.model.window import SMALLEST_WINDOW
 from extender.scheduling.engine import Engine
 from extender.scheduling.settings import Settings
-from extender.server.address import Address
 from extender.server.listeners import Addresses, listening
 
 _JSON = {"Content-Type": "application/json"}

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from extender.cli.options import DEFAULT_ADMIN, Format, FormatOption
-from extender.cli.output import Failure, print_json
-from extender.model.errors import BadInput
+from extender.cli.output import print_json
+from extender.model.errors import BadInput, Failure
 
 
 def invalidate(
@@ -34,7 +34,7 @@ def invalidate(
     output: FormatOption = Format.TEXT,
 ) -> None:
     """Drop the cached results that match every flag given, on every replica."""
-    from extender.cli.admin_client import call_every_admin
+    from extender.client.json_client import call_every_admin
 
     if node_selector is not None and not node_selector.strip():
         # Most likely an unset shell variable. The server would take it as "any node".

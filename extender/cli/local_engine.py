@@ -11,18 +11,17 @@ import uvloop
 from msgspec.structs import replace
 
 from extender.cli.config_file import ConfigFile
-from extender.cli.output import Failure
 from extender.cli.progress import progress
 from extender.kube.memory import MemoryCluster
-from extender.kube.snapshot import Snapshot, read_snapshot
+from extender.manifests.snapshot import Snapshot, read_snapshot
+from extender.model.api_server import ApiError
 from extender.model.config import DEFAULT_CONFIG
+from extender.model.errors import Failure, Unavailable
 from extender.model.kinds import POD
 from extender.model.pod import Pod
-from extender.scheduling.answers import Unavailable
 from extender.scheduling.engine import Engine
-from extender.scheduling.ports import ApiError
 from extender.scheduling.settings import Settings
-from extender.server.admin import METHODS
+from extender.server.admin.methods import METHODS
 
 
 class LocalEngine:

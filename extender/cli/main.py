@@ -16,11 +16,11 @@ from extender.cli.explain import explain
 from extender.cli.gangs import gangs
 from extender.cli.invalidate import invalidate
 from extender.cli.options import SeveralValues
-from extender.cli.output import Failure, printable
+from extender.cli.output import printable
 from extender.cli.scheduler_config import scheduler_config
 from extender.cli.serve import serve
 from extender.cli.snapshot import snapshot
-from extender.model.errors import BadInput
+from extender.model.errors import BadInput, Failure
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -4,10 +4,6 @@ import json
 from collections.abc import Iterable, Sequence
 
 
-class Failure(Exception):
-    """The command could not do its work, through no fault in its input."""
-
-
 def printable(text: str) -> str:
     """With control characters, and so terminal escapes, spelled out."""
     return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from extender.cli.output import first_few, one_line, print_section, print_table
 
 if TYPE_CHECKING:
-    from extender.kube.manifests import Template
+    from extender.manifests.workloads import Template
 
 Answer = dict[str, Any]
 

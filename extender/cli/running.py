@@ -17,19 +17,19 @@ from typing import Any
 import uvloop
 
 from extender.cli.config_file import ConfigFile
-from extender.cli.output import Failure
 from extender.cli.reloading import Reloader
 from extender.kube.memory import MemoryCluster
-from extender.kube.snapshot import Snapshot
+from extender.manifests.snapshot import Snapshot
+from extender.model.errors import Failure
 from extender.scheduling.engine import Engine
-from extender.scheduling.read_only import ReadOnly
 from extender.scheduling.settings import Settings
-from extender.scheduling.shadow import Shadow
-from extender.server.keyring import Keyring
-from extender.server.limits import PORT_LIMITS
 from extender.server.listeners import Addresses, listening
 from extender.server.metrics import Reloads
 from extender.server.shadow_metrics import ShadowMetrics
+from extender.server.transport.keyring import Keyring
+from extender.server.transport.limits import PORT_LIMITS
+from extender.shadow.observer import Shadow
+from extender.shadow.read_only import ReadOnly
 
 log = logging.getLogger(__name__)
 

@@ -106,12 +106,12 @@ def serve(
 
     from extender.cli import running
     from extender.cli.config_file import ConfigFile
-    from extender.kube.snapshot import read_snapshot
+    from extender.manifests.snapshot import read_snapshot
+    from extender.model.address import Address, Addresses
     from extender.model.config import DEFAULT_CONFIG
     from extender.scheduling.settings import Settings
-    from extender.server.access import Access
-    from extender.server.address import Address, Addresses
-    from extender.server.keyring import Keyring
+    from extender.server.transport.access import Access
+    from extender.server.transport.keyring import Keyring
 
     addresses = Addresses(
         *(Address.parse(each) for each in (listen, admin, grpc, probes) if each is not None)

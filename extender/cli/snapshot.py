@@ -12,9 +12,8 @@ from typing import IO, Annotated
 import typer
 
 from extender.cli.options import ContextOption, KubeconfigOption
-from extender.cli.output import Failure
 from extender.cli.progress import progress
-from extender.model.errors import BadInput
+from extender.model.errors import BadInput, Failure
 
 _OPENING = b'{"apiVersion":"v1","kind":"List","items":[\n'
 
@@ -31,8 +30,8 @@ def snapshot(
     import uvloop
 
     from extender.kube.capture import list_cluster
-    from extender.kube.trim import trim
-    from extender.scheduling.ports import ApiError
+    from extender.manifests.trim import trim
+    from extender.model.api_server import ApiError
 
     saved = Counter[str]()
 

@@ -12,7 +12,7 @@ from extender.model.errors import BadInput
 
 if TYPE_CHECKING:
     from extender.cli.local_engine import LocalEngine
-    from extender.kube.manifests import Template
+    from extender.manifests.workloads import Template
 
 
 class Source:
@@ -58,7 +58,7 @@ class Source:
         """A route of the JSON mirror. Every source gives the same answer."""
         if not self.is_server:
             return self.local.ask(route, body)
-        from extender.cli.admin_client import Unreachable, call_admin
+        from extender.client.json_client import Unreachable, call_admin
 
         try:
             return call_admin(self._admin or DEFAULT_ADMIN, route, body)
@@ -80,7 +80,7 @@ class Source:
 
     def templates(self, paths: list[Path], namespace: str | None) -> "list[Template]":
         """With the cluster's limit ranges, priority classes and runtime classes, which a server lacks."""
-        from extender.kube.manifests import read_manifests
+        from extender.manifests.workloads import read_manifests
 
         if Path("-") in paths and Path("-") in self._files:
             raise BadInput("standard input can hold the manifests or the snapshot, not both")

@@ -22,7 +22,7 @@ class Cluster:
     @property
     def class_version(self) -> int:
         """Moves whenever an unchanged pod may have changed class."""
-        return self.ledger.cohorts.repelling_version + self.namespaces.version + self.storage.version
+        return self.ledger.lookalikes.repelling_version + self.namespaces.version + self.storage.version
 
     @property
     def version(self) -> int:

@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
-from extender.cluster.cohorts import Cohorts, Traits, count_pod, traits_of
+from extender.cluster.host_ports import PortsInUse
+from extender.cluster.lookalikes import LookalikeIndex, Traits, count_pod, traits_of
 from extender.cluster.nodes import NodeTable
-from extender.cluster.ports import PortsInUse
 from extender.cluster.tallies import Tallies
 from extender.model.gangs import is_gang_member
 from extender.model.pod import Pod
@@ -37,7 +37,7 @@ _YIELDING = (Hold.RESERVED, Hold.PLANNED)
 
 
 class Occupant(msgspec.Struct, eq=False, gc=False):
-    """All that is kept of a pod that holds room. Like cohorts, it is hidden from the garbage collector,
+    """All that is kept of a pod that holds room. Like lookalikes, it is hidden from the garbage collector,
     whose walks over 150,000 pods would stall the event loop."""
 
     uid: str
@@ -59,8 +59,8 @@ class Occupant(msgspec.Struct, eq=False, gc=False):
 
 class Ledger:
     def __init__(self, nodes: NodeTable) -> None:
-        self.cohorts = Cohorts()
-        self.tallies = Tallies(self.cohorts)
+        self.lookalikes = LookalikeIndex()
+        self.tallies = Tallies(self.lookalikes)
         self.ports = PortsInUse()
         self.counts = Counter[Hold]()
         self.version = 0
@@ -207,12 +207,12 @@ class Ledger:
     def _charge(self, occupant: Occupant, sign: int) -> None:
         row = self._nodes.claim_row(occupant.node)
         demand, reserved = occupant.demand, occupant.hold is Hold.RESERVED
-        cohort = self.cohorts.get(occupant.traits)
-        occupant.traits = cohort.traits
-        count_pod(cohort, row, reserved, sign)
-        self.tallies.record(cohort, row, reserved, sign)
-        if not cohort.held:
-            self.cohorts.drop(cohort)
+        group = self.lookalikes.get(occupant.traits)
+        occupant.traits = group.traits
+        count_pod(group, row, reserved, sign)
+        self.tallies.record(group, row, reserved, sign)
+        if not group.held:
+            self.lookalikes.drop(group)
         if demand.ports:
             self.ports.add(row, demand.ports, sign)
         scored = ((SCORED_CPU, demand.scored_cpu), (SCORED_MEMORY, demand.scored_memory))

@@ -8,8 +8,8 @@ from weakref import WeakValueDictionary, finalize
 
 import numpy as np
 
-from extender.cluster.cohorts import Cohort, Cohorts, HeldTerm, count_pod
 from extender.cluster.journal import Journal
+from extender.cluster.lookalikes import HeldTerm, LookalikeIndex, Lookalikes, count_pod
 from extender.cluster.selector_index import SelectorIndex
 from extender.model.selectors import Selector
 
@@ -18,10 +18,10 @@ _RECENT = 256
 
 
 class Tally:
-    def __init__(self, cohorts: Callable[[], Iterator[Cohort]]) -> None:
-        self.cohorts = cohorts
+    def __init__(self, lookalikes: Callable[[], Iterator[Lookalikes]]) -> None:
+        self.lookalikes = lookalikes
         self.changes = Journal[tuple[int, bool, int]](keep=256)
-        found = list(cohorts())
+        found = list(lookalikes())
         placed, held = [each.placed for each in found], [each.held for each in found]
         self.placed = _summed(placed)
         self.held = self.placed.copy() if held == placed else _summed(held)
@@ -34,8 +34,8 @@ class Tally:
 
 
 class Tallies:
-    def __init__(self, cohorts: Cohorts) -> None:
-        self._cohorts = cohorts
+    def __init__(self, lookalikes: LookalikeIndex) -> None:
+        self._lookalikes = lookalikes
         self._by_selector = WeakValueDictionary[Selector, Tally]()
         self._by_term = WeakValueDictionary[HeldTerm, Tally]()
         self._selectors = SelectorIndex[Selector]()
@@ -46,7 +46,7 @@ class Tallies:
         tally = self._by_selector.get(selector)
         if tally is None:
             self._forget_abandoned()
-            tally = self._by_selector[selector] = Tally(partial(self._cohorts.matching, selector))
+            tally = self._by_selector[selector] = Tally(partial(self._lookalikes.matching, selector))
             self._selectors.add(selector, selector)
             # Only noted here, since a finalizer can run in the middle of a walk over the index.
             finalize(tally, self._abandoned.append, selector).atexit = False
@@ -56,15 +56,15 @@ class Tallies:
     def holding(self, term: HeldTerm) -> Tally:
         tally = self._by_term.get(term)
         if tally is None:
-            tally = self._by_term[term] = Tally(partial(self._cohorts.holding, term))
+            tally = self._by_term[term] = Tally(partial(self._lookalikes.holding, term))
             self._recent.append(tally)
         return tally
 
-    def record(self, cohort: Cohort, row: int, reserved: bool, sign: int) -> None:
-        for selector in self._selectors.matching(cohort.labels):
+    def record(self, group: Lookalikes, row: int, reserved: bool, sign: int) -> None:
+        for selector in self._selectors.matching(group.labels):
             if (tally := self._by_selector.get(selector)) is not None:
                 tally.record(row, reserved, sign)
-        for term in cohort.held_terms:
+        for term in group.held_terms:
             if (tally := self._by_term.get(term)) is not None:
                 tally.record(row, reserved, sign)
 

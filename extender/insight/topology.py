@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from extender.cluster.arrays import Integers, Mask, lowest
-from extender.cluster.cohorts import HeldTerm, selectable_labels
 from extender.cluster.columns import ABSENT
 from extender.cluster.eligibility import eligible_nodes
+from extender.cluster.lookalikes import HeldTerm, selectable_labels
 from extender.cluster.tallies import Tally
 from extender.insight.site import Site
 from extender.insight.survey import Survey

@@ -16,12 +16,12 @@ from extender.kube.live import LiveCluster
 from extender.kube.paths import group_root, segment
 from extender.kube.pod_groups import served_group_kinds
 from extender.kube.reflector import PAGE_SECONDS, PAGE_SIZE, Page
-from extender.kube.snapshot import UNREADABLE, Snapshot
-from extender.kube.stored import OWNER, STORED_KINDS, stored_kind
+from extender.manifests.snapshot import UNREADABLE, Snapshot
+from extender.manifests.stored import OWNER, STORED_KINDS, stored_kind
+from extender.model.api_server import ApiError
 from extender.model.gangs import is_gang_member
 from extender.model.kinds import KINDS, POD
 from extender.model.meta import OwnerReference, Part
-from extender.scheduling.ports import ApiError
 
 log = logging.getLogger(__name__)
 

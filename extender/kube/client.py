@@ -15,7 +15,7 @@ import msgspec
 from yarl import URL
 
 from extender.kube.credentials import Credentials
-from extender.scheduling.ports import ApiError
+from extender.model.api_server import ApiError
 
 T = TypeVar("T")
 

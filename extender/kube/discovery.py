@@ -4,8 +4,8 @@ import time
 
 from extender.kube.client import Client
 from extender.kube.paths import group_root, segment
+from extender.model.api_server import ApiError
 from extender.model.meta import Part
-from extender.scheduling.ports import ApiError
 
 FOUND_SECONDS = 300.0
 MISSING_SECONDS = 5.0

@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 from extender.kube.client import Client
 from extender.kube.paths import object_path
+from extender.model.api_server import ApiError
 from extender.model.meta import Part
-from extender.scheduling.ports import ApiError
 
 log = logging.getLogger(__name__)
 

@@ -9,6 +9,7 @@ from extender.kube.client import JSON, Client, never, when_busy, when_throttled
 from extender.kube.discovery import Discovery
 from extender.kube.paths import object_path, segment
 from extender.kube.reflector import PAGE_SECONDS, Page
+from extender.model.api_server import WAKE_ANNOTATION, ApiError
 from extender.model.budget import DisruptionBudget
 from extender.model.errors import BadInput
 from extender.model.gangs import is_gang_member
@@ -16,7 +17,6 @@ from extender.model.kinds import POD
 from extender.model.meta import ObjectMeta, OwnerReference, Part
 from extender.model.pod import Pod
 from extender.model.pod_spec import Condition
-from extender.scheduling.ports import WAKE_ANNOTATION, ApiError
 
 MERGE_PATCH = "application/merge-patch+json"
 # Merges conditions by type, where a merge patch would replace the list.

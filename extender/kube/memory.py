@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from extender.kube.sink import Sink
-from extender.kube.snapshot import Key, Snapshot
+from extender.manifests.snapshot import Key, Snapshot
+from extender.model.api_server import WAKE_ANNOTATION, ApiError
 from extender.model.budget import DisruptionBudget
 from extender.model.meta import ObjectMeta, OwnerReference
 from extender.model.pod import Pod
 from extender.model.pod_spec import Condition
-from extender.scheduling.ports import WAKE_ANNOTATION, ApiError
 
 
 class MemoryCluster:

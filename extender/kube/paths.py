@@ -2,7 +2,7 @@
 
 from urllib.parse import quote
 
-from extender.scheduling.ports import ApiError
+from extender.model.api_server import ApiError
 
 
 def segment(name: str) -> str:

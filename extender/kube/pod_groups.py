@@ -10,10 +10,10 @@ from extender.kube.client import Client
 from extender.kube.paths import group_root, segment
 from extender.kube.reflector import Reflector
 from extender.kube.sink import Sink
+from extender.model.api_server import ApiError
 from extender.model.kinds import GROUP_KINDS, Kind
 from extender.model.meta import Part
 from extender.model.pod_group import PodGroup
-from extender.scheduling.ports import ApiError
 
 log = logging.getLogger(__name__)
 

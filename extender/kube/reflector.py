@@ -11,10 +11,10 @@ import msgspec
 from extender.kube.backoff import Backoff
 from extender.kube.client import Client
 from extender.kube.sink import Sink
+from extender.model.api_server import ApiError
 from extender.model.errors import BadInput
 from extender.model.kinds import POD, Kind, KubeObject
 from extender.model.meta import Part
-from extender.scheduling.ports import ApiError
 
 log = logging.getLogger(__name__)
 

@@ -9,3 +9,11 @@ class BadField(BadInput):
         path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
         super().__init__(f"{path.removeprefix('.')}: {problem}")
         self.place = place
+
+
+class Unavailable(Exception):
+    """No answer now. The scheduler must get it as an `Error`, which it retries without an event."""
+
+
+class Failure(Exception):
+    """The command could not do its work, through no fault in its input."""

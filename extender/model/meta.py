@@ -4,6 +4,8 @@ import msgspec
 
 Labels = dict[str, str]
 
+OPT_OUT_ANNOTATION = "eqclass.extender/heterogeneous"
+
 
 class Part(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
     """A piece of an API object. Fields that are not declared are skipped while decoding."""

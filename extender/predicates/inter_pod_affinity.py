@@ -7,9 +7,9 @@ import numpy as np
 
 from extender.cluster.arrays import Mask, Rows, Where
 from extender.cluster.cluster import Cluster
-from extender.cluster.cohorts import HeldTerm, selectable_labels
 from extender.cluster.columns import ABSENT
 from extender.cluster.domains import DomainCounts
+from extender.cluster.lookalikes import HeldTerm, selectable_labels
 from extender.cluster.tallies import Tally
 from extender.model.affinity import Term
 from extender.model.pod import Pod
@@ -55,7 +55,7 @@ class InterPodAffinity(Predicate[Rules]):
     def fragment_of(pod: Pod, cluster: Cluster) -> Rules | None:
         namespaces, terms = cluster.namespaces, pod.terms
         labels = selectable_labels(pod)
-        repelling = {held.term for held in cluster.ledger.cohorts.repelling_terms.matching(labels)}
+        repelling = {held.term for held in cluster.ledger.lookalikes.repelling_terms.matching(labels)}
         if not (repelling or terms.affinity or terms.anti_affinity):
             return None
         # With its own terms in from the start, the first replica to run does not change the others' class.

@@ -42,7 +42,8 @@ class Admin:
             context.scores.clear()
         if scope.nodes is None or scope.nodes.any():
             self.wake(scope)
-        return Invalidation(invalidated, context.classes.generation)
+        unknown = [name for name in dict.fromkeys(selection.nodes) if name not in context.nodes]
+        return Invalidation(invalidated, context.classes.generation, unknown)
 
     def _scope(self, selection: Selection) -> Scope:
         narrowed = bool(
@@ -75,9 +76,8 @@ class Admin:
         if selection.node_selector:
             selected &= nodes.labels.match(parse_selector(selection.node_selector), EVERY_ROW)
         if selection.nodes:
-            for name in selection.nodes:
-                if name not in nodes:
-                    raise BadInput(f"unknown node {name[:253]!r}")
+            if not any(name in nodes for name in selection.nodes):
+                raise BadInput(f"unknown node {selection.nodes[0][:253]!r}")
             selected &= np.isin(np.arange(nodes.capacity), nodes.rows(selection.nodes))
         return selected
 

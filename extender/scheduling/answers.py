@@ -3,10 +3,6 @@
 from dataclasses import dataclass, field
 
 
-class Unavailable(Exception):
-    """No answer now. The scheduler must get it as an `Error`, which it retries without an event."""
-
-
 @dataclass(slots=True)
 class FilterResult:
     nodes: list[str]
@@ -60,6 +56,8 @@ class Invalidation:
     invalidated: int
     """Cached classes that lost at least one result."""
     generation: int
+    unknown_nodes: list[str] = field(default_factory=list)
+    """Names in the request that are no node of the cluster. The rest of the request was carried out."""
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 import asyncio
 from contextlib import suppress
 
+from extender.model.api_server import ApiError
+from extender.model.errors import Unavailable
 from extender.model.pod import Pod
-from extender.scheduling.answers import Unavailable
 from extender.scheduling.context import Context
 from extender.scheduling.pending import Assumption, Bind, Pending
-from extender.scheduling.ports import ApiError
 
 MAX_UNCONFIRMED = 10_000
 # Under the scheduler's default httpTimeout of 5 s, so that it gets our error and not its own.

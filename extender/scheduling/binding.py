@@ -3,14 +3,14 @@
 import asyncio
 
 from extender.cache.rule_verdicts import NO_RULES
+from extender.model.api_server import ApiError
+from extender.model.errors import Unavailable
 from extender.model.pod import Pod
 from extender.scheduling.admission.gate import Gate
-from extender.scheduling.answers import Unavailable
 from extender.scheduling.assumptions import RECHECK_SECONDS, WAIT_SECONDS, Assumptions
 from extender.scheduling.context import Context
 from extender.scheduling.inquiry import Inquiry, RuleFailed
 from extender.scheduling.pending import Assumption, Bind, Pending
-from extender.scheduling.ports import ApiError
 from extender.scheduling.steering import Steering
 
 MAX_IN_FLIGHT = 256

@@ -7,19 +7,19 @@ from dataclasses import dataclass, replace
 from extender.cache.classes import ClassCache
 from extender.cache.rule_book import RuleBook
 from extender.cache.scores import ScoreCache
+from extender.checks.policy import CheckPolicy
 from extender.cluster.arrays import Rows, highest
 from extender.cluster.cluster import Cluster
+from extender.model.api_server import ClusterApi
+from extender.model.background import Tasks, WarnOnce
 from extender.model.config import Config
+from extender.model.errors import Unavailable
 from extender.model.pod import Pod
 from extender.rules.base import Rule
 from extender.rules.build import build_rules
-from extender.scheduling.admission.policy import CheckPolicy
-from extender.scheduling.answers import Unavailable
 from extender.scheduling.opt_out import OptOuts
 from extender.scheduling.pods import Pods
-from extender.scheduling.ports import ClusterApi
 from extender.scheduling.settings import Settings
-from extender.scheduling.support import Tasks, WarnOnce
 
 
 @dataclass(slots=True)

@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
 from extender.cache.classes import Scope
+from extender.checks.policy import CheckPolicy
 from extender.cluster.ledger import Hold
+from extender.model.api_server import ClusterApi
 from extender.model.config import Config
 from extender.model.kinds import GROUP_KINDS, POD, Kind, KubeObject
 from extender.model.pod import Pod
@@ -15,7 +17,6 @@ from extender.rules.base import RuleTotals
 from extender.rules.build import build_rules
 from extender.scheduling.admin import Admin
 from extender.scheduling.admission.admission import Admission
-from extender.scheduling.admission.policy import CheckPolicy
 from extender.scheduling.answers import (
     Classification,
     FilterResult,
@@ -30,7 +31,6 @@ from extender.scheduling.context import Context
 from extender.scheduling.eviction import Evictor
 from extender.scheduling.foresight import Foresight
 from extender.scheduling.placement import Placement
-from extender.scheduling.ports import ClusterApi
 from extender.scheduling.preemption import Preemption
 from extender.scheduling.settings import Settings
 from extender.scheduling.steering import Steering

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from itertools import islice
 
 from extender.cluster.ledger import Occupant
+from extender.model.api_server import ApiError
 from extender.model.budget import DisruptionBudget
 from extender.model.meta import ObjectMeta
 from extender.scheduling.context import Context
 from extender.scheduling.inquiry import Inquiry
 from extender.scheduling.pending import Pending, Target
-from extender.scheduling.ports import ApiError
 from extender.scheduling.steering import Steering
 from extender.scheduling.victims import VictimSearch, cost
 

@@ -11,9 +11,9 @@ from extender.cache.rule_result import RuleResult
 from extender.cache.rule_verdicts import NO_RULES, RuleVerdicts, Unanswered
 from extender.cache.verdicts import Verdicts
 from extender.cluster.arrays import Rows
+from extender.model.errors import Unavailable
 from extender.model.pod import Pod
 from extender.rules.base import Rule, RuleError
-from extender.scheduling.answers import Unavailable
 from extender.scheduling.context import Context
 
 log = logging.getLogger(__name__)

@@ -4,11 +4,9 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from extender.model.meta import ObjectMeta, OwnerReference
-from extender.scheduling.ports import ApiError, ClusterApi
-from extender.scheduling.support import Tasks, WarnOnce
-
-ANNOTATION = "eqclass.extender/heterogeneous"
+from extender.model.api_server import ApiError, ClusterApi
+from extender.model.background import Tasks, WarnOnce
+from extender.model.meta import OPT_OUT_ANNOTATION, ObjectMeta, OwnerReference
 
 # An owner in use is read again in the background well before its copy may no longer be trusted.
 REFRESH_SECONDS = 15.0
@@ -111,9 +109,11 @@ class OptOuts:
             self._owner(namespace, owner.controller)
 
     def _is_annotated(self, metadata: ObjectMeta, kind: str, workload: str) -> bool:
-        value = metadata.annotations.get(ANNOTATION, "false")
+        value = metadata.annotations.get(OPT_OUT_ANNOTATION, "false")
         if value.lower() not in ("true", "false"):
             name = f"{kind} {metadata.namespace}/{metadata.name}"
             message = "%r has %s=%.64r, which is neither true nor false; it counts as opted out"
-            self.invalid_values += self._warn_once((workload, value[:64]), message, name, ANNOTATION, value)
+            self.invalid_values += self._warn_once(
+                (workload, value[:64]), message, name, OPT_OUT_ANNOTATION, value
+            )
         return value.lower() != "false"

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from extender.model.errors import Unavailable
 from extender.model.gangs import is_gang_member
 from extender.model.pod import Pod
 from extender.model.window import is_window
 from extender.scheduling import refusals
 from extender.scheduling.admission.gate import Gate
-from extender.scheduling.answers import FilterResult, Unavailable
+from extender.scheduling.answers import FilterResult
 from extender.scheduling.assumptions import Assumptions
 from extender.scheduling.call import Call
 from extender.scheduling.context import Context

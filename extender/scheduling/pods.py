@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from extender.cache.identity import ClassKey
 from extender.cache.rule_book import RuleBook
+from extender.checks.policy import CheckPolicy
 from extender.cluster.cluster import Cluster
 from extender.cluster.ledger import Hold
 from extender.model.meta import is_older
 from extender.model.pod import Pod
-from extender.scheduling.admission.policy import CheckPolicy
 from extender.scheduling.admission.roster import Roster
 from extender.scheduling.pending import Pending, Search
 

@@ -35,14 +35,14 @@ class VictimSearch:
         self._rules = rules
         self._verdicts = Verdicts.fresh(key, cluster)
         in_the_way = [
-            cohort
+            group
             for result in self._verdicts.results
             for tally in result.predicate.obstacles()
-            for cohort in tally.cohorts()
-            if cohort.traits.priority < pod.spec.priority
+            for group in tally.lookalikes()
+            if group.traits.priority < pod.spec.priority
         ]
-        self._obstacles = {cohort.traits for cohort in in_the_way}
-        self._obstacle_rows = sorted({row for cohort in in_the_way for row in cohort.placed})
+        self._obstacles = {group.traits for group in in_the_way}
+        self._obstacle_rows = sorted({row for group in in_the_way for row in group.placed})
 
     def plans(self, among: Sequence[str] | None) -> Iterator[tuple[str, list[Occupant]]]:
         """Nodes that only spread or anti-affinity closes, each with victims that would open it."""

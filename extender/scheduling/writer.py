@@ -4,9 +4,9 @@ import asyncio
 import secrets
 from collections import deque
 
+from extender.model.api_server import ApiError
 from extender.scheduling.context import Context
 from extender.scheduling.pending import Pending, Write
-from extender.scheduling.ports import ApiError
 
 _MAX_IN_FLIGHT = 32
 _FIRST_RETRY_SECONDS = 0.2

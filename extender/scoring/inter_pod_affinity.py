@@ -6,8 +6,8 @@ import numpy as np
 
 from extender.cluster.arrays import Rows, highest, lowest
 from extender.cluster.cluster import Cluster
-from extender.cluster.cohorts import HeldTerm, selectable_labels
 from extender.cluster.domains import DomainCounts
+from extender.cluster.lookalikes import HeldTerm, selectable_labels
 from extender.model.pod import Pod
 from extender.model.selectors import Selector
 from extender.scoring.base import MAX_SCORE, Scorer, Scores
@@ -38,7 +38,7 @@ class InterPodAffinity(Scorer[Pulls]):
         own = [
             (term.topology_key, namespaces.resolve(term), weight) for term, weight in pod.terms.preferences
         ]
-        matching = cluster.ledger.cohorts.pulling_terms.matching(selectable_labels(pod))
+        matching = cluster.ledger.lookalikes.pulling_terms.matching(selectable_labels(pod))
         others = sorted(held for held in matching if namespaces.covers(held.term, pod.metadata.namespace))
         return Pulls(tuple(own), tuple(others)) if own or others else None
 

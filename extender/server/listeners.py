@@ -12,20 +12,20 @@ from aiohttp import web
 from prometheus_client import Gauge
 from prometheus_client.registry import Collector
 
+from extender.model.address import Address, Addresses
 from extender.scheduling.engine import Engine
-from extender.server.access import Access
-from extender.server.address import Address, Addresses
-from extender.server.admin_app import admin_app
-from extender.server.connections import Connections
-from extender.server.gate import Gate, http_logger
-from extender.server.grpc_gate import GrpcGate, server_credentials, server_options
-from extender.server.grpc_service import grpc_server
-from extender.server.keyring import Keyring
-from extender.server.limits import IDLE_SECONDS, PORT_LIMITS
+from extender.server.admin.grpc_service import grpc_server
+from extender.server.admin.json_app import admin_app
+from extender.server.extender.app import Routes, probe_routes, router, verb_routes
 from extender.server.metrics import Metrics, Reloads
-from extender.server.page import add_page
-from extender.server.rejections import Rejections
-from extender.server.scheduler_app import Routes, probe_routes, router, verb_routes
+from extender.server.transport.access import Access
+from extender.server.transport.connections import Connections
+from extender.server.transport.grpc_guard import GrpcGate, server_credentials, server_options
+from extender.server.transport.http_guard import Gate, http_logger
+from extender.server.transport.keyring import Keyring
+from extender.server.transport.limits import IDLE_SECONDS, PORT_LIMITS
+from extender.server.transport.rejections import Rejections
+from extender.server.ui.app import add_page
 
 __all__ = ["Addresses", "listening"]
 

@@ -9,7 +9,7 @@ from bench.cluster.report import report
 from bench.cluster.results import Results
 from bench.cluster.targets import CPU, EITHER_STOCK, FULL, RATE, Target, Verdict, judge
 from bench.quality import parity
-from tests import builders as b
+from devkit import builders as b
 
 
 def measurement(setup, repeat, value):

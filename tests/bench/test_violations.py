@@ -3,7 +3,7 @@
 import pytest
 
 from bench.cluster.violations import Checker
-from tests import builders as b
+from devkit import builders as b
 
 WEB = {"app": "web"}
 APART = {"labels": WEB, "anti_affinity": [b.pod_term(WEB)]}

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import pytest
 
+from devkit import Eqclass
+from devkit import builders as b
 from extender.cli.main import main
-from tests import builders as b
-from tests.harness import Eqclass
 
 
 @dataclass

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from tests import builders as b
-from tests.harness import free_port
+from devkit import builders as b
+from devkit import free_port
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import json
 import pytest
 import yaml
 
+from devkit import builders as b
+from devkit import free_port
+from devkit.chart import role_kubeconfig
 from extender.cli.scheduler_config import Mode, Syntax, scheduler_config
-from tests import builders as b
-from tests.harness import free_port
-from tests.harness.chart import role_kubeconfig
 
 URL = "http://127.0.0.1:8888"
 HTTPS = "https://127.0.0.1:8888"

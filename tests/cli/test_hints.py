@@ -1,6 +1,6 @@
 """A first-time user's likely mistakes are answered with the way out."""
 
-from tests.harness import free_port
+from devkit import free_port
 
 
 def test_a_question_with_no_server_names_the_other_sources(eqclass, monkeypatch):

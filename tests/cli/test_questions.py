@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
+from devkit import builders as b
+from devkit import wait_for
+from devkit.eqclass import EQCLASS
 from extender.cli.progress import progress
-from tests import builders as b
-from tests.harness import wait_for
-from tests.harness.eqclass import EQCLASS
 
 
 @pytest.fixture

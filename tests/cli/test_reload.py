@@ -8,11 +8,11 @@ from unittest.mock import AsyncMock
 
 import pytest
 
+from devkit import Eqclass, start_eqclass, wait_for
+from devkit import builders as b
 from extender.cli import reloading
 from extender.cli.config_file import ConfigFile
 from extender.server.metrics import Reloads
-from tests import builders as b
-from tests.harness import Eqclass, start_eqclass, wait_for
 from tests.kube.fakes import background, eventually
 
 HEADER = "apiVersion: eqclass.extender/v1\nkind: Config\n"

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 import yaml
 
-from tests.harness import tool
+from devkit import tool
 
 URL = "http://127.0.0.1:8888"
 

@@ -5,11 +5,11 @@ import signal
 
 import pytest
 
-from extender.cli.output import Failure
+from devkit import Eqclass, start_eqclass, wait_for
+from devkit import builders as b
 from extender.cli.running import supervise
-from extender.server.address import Address, Addresses
-from tests import builders as b
-from tests.harness import Eqclass, start_eqclass, wait_for
+from extender.model.address import Address, Addresses
+from extender.model.errors import Failure
 from tests.kube.fakes import PLUGIN, exec_user, real_cluster, write_kubeconfig
 
 ANY_PORTS = ["--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0", "--grpc", "127.0.0.1:0"]

@@ -4,9 +4,9 @@ import argparse
 import sys
 import time
 
+from devkit import DEFAULT_VERSION, ControlPlane
 from tests.conformance.long_runs import run_filters, run_scores, run_volumes
 from tests.conformance.oracle import Oracle
-from tests.harness import DEFAULT_VERSION, ControlPlane
 
 
 def main() -> None:

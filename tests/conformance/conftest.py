@@ -2,9 +2,9 @@ from collections.abc import Iterator
 
 import pytest
 
+from devkit import ControlPlane
 from tests.conformance.history import History, record
 from tests.conformance.oracle import Oracle
-from tests.harness import ControlPlane
 from tests.reference import Generator
 from tests.reference.random_volumes import VolumeGenerator
 

@@ -1,6 +1,6 @@
 """Makes a real API server hold the objects of a generated cluster."""
 
-from tests.harness import Api
+from devkit import Api
 from tests.reference.generator import key_of
 from tests.reference.matching import dig, labels_of
 

@@ -8,10 +8,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Self
 
-from tests import builders as b
+from devkit import ControlPlane
+from devkit import builders as b
 from tests.conformance.mirror import Mirror
 from tests.conformance.prober import Probe, Prober
-from tests.harness import ControlPlane
 from tests.reference.generator import reasons_among
 from tests.reference.vocabulary import NAMESPACES
 

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from tests import builders as b
+from devkit import ControlPlane, wait_for
+from devkit import builders as b
 from tests.conformance.mirror import NAME_LABEL, creatable
 from tests.conformance.rig import MASKED, SENTINEL, masks, start_rig
 from tests.conformance.scripted_extender import REFUSAL, ScriptedExtender
-from tests.harness import ControlPlane, wait_for
 from tests.reference.filters import NOT_NAMED, UNTOLERATED
 from tests.reference.generator import key_of
 from tests.reference.matching import dig

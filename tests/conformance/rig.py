@@ -2,9 +2,9 @@
 
 import itertools
 
-from tests import builders as b
+from devkit import Api, ControlPlane, Scheduler, start_scheduler
+from devkit import builders as b
 from tests.conformance.mirror import NAME_LABEL
-from tests.harness import Api, ControlPlane, Scheduler, start_scheduler
 from tests.reference.random_scoring import CONTROLLERS
 from tests.reference.vocabulary import NAMESPACES, NODE_NAMES
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 import yaml
 
+from devkit import wait_for
 from extender.model.config import DEFAULT_CONFIG, ScoringConfig, Weights
 from tests.conformance.history import PODS_PER_BATCH, make_changes
 from tests.conformance.mirror import creatable
@@ -15,7 +16,6 @@ from tests.conformance.oracle import Oracle
 from tests.conformance.rig import SENTINEL_NODE, scheduler_name
 from tests.conformance.scripted_extender import CANDIDATES
 from tests.driver import World
-from tests.harness import wait_for
 from tests.reference import Change
 from tests.reference.generator import key_of
 from tests.reference.matching import name_of

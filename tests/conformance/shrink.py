@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 
 import yaml
 
-from tests import builders as b
+from devkit import ApiError
+from devkit import builders as b
 from tests.conformance.history import Asked, History, Reference, Subject, replay
 from tests.conformance.oracle import Answer, Oracle
 from tests.conformance.versions import reference_for
-from tests.harness import ApiError
 from tests.reference import Change
 from tests.reference.generator import key_of
 from tests.reference.vocabulary import NAMESPACES

@@ -5,7 +5,7 @@ from collections import defaultdict
 import pytest
 import yaml
 
-from tests import builders as b
+from devkit import builders as b
 from tests.conformance import oracle as oracle_module
 from tests.conformance.history import Asked, Reference, mismatches
 from tests.conformance.shrink import describe_mismatch

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from devkit import builders as b
 from extender.model.config import ScoringConfig
 from extender.scoring import weighted_scorers
-from tests import builders as b
 from tests.conformance import scores
 from tests.conformance.rig import STRATEGIES
 from tests.reference.random_scoring import CONTROLLERS, OWNER_LABEL, ScoringGenerator

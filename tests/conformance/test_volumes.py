@@ -2,9 +2,9 @@
 
 import pytest
 
+from devkit import builders as b
 from extender.cluster.storage import Storage
 from extender.predicates.volumes import VolumeBinding, VolumeZone
-from tests import builders as b
 from tests.conformance.history import Asked
 from tests.conformance.volumes import compare
 from tests.driver import World

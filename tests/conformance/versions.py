@@ -3,10 +3,10 @@
 import copy
 from collections import Counter
 
-from tests import builders as b
+from devkit import PREVIOUS_VERSION
+from devkit import builders as b
 from tests.conformance.history import History, Reference, replay
 from tests.conformance.oracle import Answer
-from tests.harness import PREVIOUS_VERSION
 from tests.reference.generator import reasons_among
 from tests.reference.matching import dig
 from tests.reference.random_scoring import PREFERRED

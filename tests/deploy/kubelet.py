@@ -14,8 +14,8 @@ from pathlib import Path
 
 import urllib3
 
-from tests.harness import Process, free_port, tool, wait_for
-from tests.harness.eqclass import EQCLASS
+from devkit import Process, free_port, tool, wait_for
+from devkit.eqclass import EQCLASS
 
 GRACE_SECONDS = 30
 

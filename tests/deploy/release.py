@@ -5,9 +5,9 @@ from pathlib import Path
 
 import yaml
 
+from devkit import ControlPlane, start_controller_manager, wait_for
+from devkit.chart import CHART, IMAGES, helm
 from tests.deploy.kubelet import Pod
-from tests.harness import ControlPlane, start_controller_manager, wait_for
-from tests.harness.chart import CHART, IMAGES, helm
 
 NAME = "eqclass"
 ADMIN, METRICS = 8889, 8891

@@ -3,12 +3,12 @@ import tomllib
 import pytest
 import yaml
 
+from devkit import builders as b
+from devkit import wait_for
+from devkit.chart import CHART, HelmError, helm, render
 from extender.cli.diagnosis.rights import Use, needed_rights
 from extender.cli.scheduler_config import Mode, scheduler_config
-from tests import builders as b
 from tests.driver import read_config
-from tests.harness import wait_for
-from tests.harness.chart import CHART, HelmError, helm, render
 
 EVERYTHING = {
     "mode": "assist",

@@ -2,9 +2,9 @@
 
 import time
 
-from tests import builders as b
+from devkit import builders as b
+from devkit import wait_for
 from tests.deploy.release import ADMIN, METRICS
-from tests.harness import wait_for
 
 # A candidate tries for a free Lease every 2 s, plus up to 120 % at random.
 LONGEST_RETRY_SECONDS = 4.4

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from tests.harness import Process, tool, wait_for
+from devkit import Process, tool, wait_for
 
 GATE = [sys.executable, "-m", "extender.cli.gate"]
 

@@ -4,11 +4,11 @@ import subprocess
 
 import yaml
 
+from devkit import DEFAULT_VERSION, scheduler_config, tool, wait_for
+from devkit import builders as b
+from devkit.chart import CHART, allowed, render, role_kubeconfig
 from extender.cli.diagnosis.rights import Use, needed_rights
-from tests import builders as b
 from tests.deploy.kubelet import Pod
-from tests.harness import DEFAULT_VERSION, scheduler_config, tool, wait_for
-from tests.harness.chart import CHART, allowed, render, role_kubeconfig
 
 RECIPE = CHART.with_name("kubeadm")
 LEASE = ("kube-system", "kube-scheduler")

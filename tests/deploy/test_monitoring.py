@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import yaml
 
-from tests.harness import Process, free_port, start_eqclass, tool, wait_for
-from tests.harness.chart import CHART
+from devkit import Process, free_port, start_eqclass, tool, wait_for
+from devkit.chart import CHART
 
 MONITORING = CHART.with_name("monitoring")
 RULES = yaml.safe_load((MONITORING / "alerts.yaml").read_text())["groups"][0]["rules"]

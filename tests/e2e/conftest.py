@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 import pytest
 
+from devkit import ControlPlane
 from tests.e2e.rig import Rig
-from tests.harness import ControlPlane
 
 
 @pytest.fixture(scope="package")

@@ -1,6 +1,6 @@
 """Stands in for a CSI provisioner. Until it acts, the scheduler holds a placed pod back from binding."""
 
-from tests.builders import persistent_volume
+from devkit.builders import persistent_volume
 from tests.e2e.rig import Rig
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from tests.builders import HOSTNAME, node, pod, taint, toleration
-from tests.harness import ControlPlane, Process, Stack, start_controller_manager, start_stack, wait_for
-from tests.harness.api import WIPED_KINDS
-from tests.harness.chart import role_kubeconfig
-from tests.harness.components import WORKLOAD_CONTROLLERS
+from devkit import ControlPlane, Process, Stack, start_controller_manager, start_stack, wait_for
+from devkit.api import WIPED_KINDS
+from devkit.builders import HOSTNAME, node, pod, taint, toleration
+from devkit.chart import role_kubeconfig
+from devkit.components import WORKLOAD_CONTROLLERS
 
 PATIENCE_SECONDS = 60
 # Longer than the first back-off of the scheduler and of eqclass, so that a retry loop cannot hide in it.

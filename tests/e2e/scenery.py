@@ -1,6 +1,6 @@
 """Objects that several scenarios share."""
 
-from tests.builders import node, pod, pod_term
+from devkit.builders import node, pod, pod_term
 
 ZONES = ("a", "b", "c")
 HIGH = 1000

@@ -2,7 +2,7 @@
 
 import time
 
-from tests.builders import node, pod, taint
+from devkit.builders import node, pod, taint
 from tests.e2e.rig import QUIET_SECONDS
 from tests.e2e.scenery import HIGH
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.builders import (
+from devkit.builders import (
     HOSTNAME,
     expression,
     node_term,

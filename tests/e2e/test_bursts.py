@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.builders import host_port, pod_term, spread
+from devkit.builders import host_port, pod_term, spread
 from tests.e2e.scenery import ZONES, nodes, replicas, zone_of
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.builders import ZONE, host_port, node, pod, pod_term, spread, taint
+from devkit.builders import ZONE, host_port, node, pod, pod_term, spread, taint
 
 WEB = {"app": "web"}
 SHAPES = {

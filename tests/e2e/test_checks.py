@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from devkit.builders import members, pod
+from devkit.eqclass import run_eqclass
 from extender.client import Client
-from tests.builders import members, pod
 from tests.e2e.scenery import HIGH, nodes, running
-from tests.harness.eqclass import run_eqclass
 
 ML = {"team": "ml"}
 CONDITION = "eqclass.extender/budget"

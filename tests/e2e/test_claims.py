@@ -2,7 +2,7 @@
 
 import time
 
-from tests.builders import (
+from devkit.builders import (
     CSI_DRIVER,
     persistent_volume,
     persistent_volume_claim,

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.builders import (
+from devkit import ApiError, wait_for
+from devkit.builders import (
     ZONE,
     controller_reference,
     deployment,
@@ -13,7 +14,6 @@ from tests.builders import (
     stateful_set,
 )
 from tests.e2e.scenery import nodes, zone_of
-from tests.harness import ApiError, wait_for
 
 OPT_OUT = {"eqclass.extender/heterogeneous": "True"}
 RBAC = "rbac.authorization.k8s.io/v1"

@@ -1,6 +1,6 @@
 """`serve --preempt`, for pods that only eqclass blocks (kubernetes/kubernetes#139270)."""
 
-from tests.builders import pod, resource, selector, spread
+from devkit.builders import pod, resource, selector, spread
 from tests.e2e.scenery import AVOID_BLOCKERS, HIGH, blockers, nodes, running
 
 PREEMPT = ["--preempt"]

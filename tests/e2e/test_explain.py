@@ -4,8 +4,8 @@ import json
 
 import yaml
 
-from tests.builders import node, pod, taint
-from tests.harness.eqclass import run_eqclass
+from devkit.builders import node, pod, taint
+from devkit.eqclass import run_eqclass
 
 
 def test_every_source_gives_the_schedulers_reasons_and_the_cure_works(rig, tmp_path):

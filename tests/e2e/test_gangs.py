@@ -6,7 +6,9 @@ from collections import Counter
 
 import pytest
 
-from tests.builders import (
+from devkit import wait_for
+from devkit.api import ApiError
+from devkit.builders import (
     HOSTNAME,
     ZONE,
     gang_labels,
@@ -21,11 +23,9 @@ from tests.builders import (
     spread,
     storage_class,
 )
+from devkit.eqclass import run_eqclass
 from tests.e2e import provisioner
 from tests.e2e.scenery import HIGH, nodes, running, zone_of
-from tests.harness import wait_for
-from tests.harness.api import ApiError
-from tests.harness.eqclass import run_eqclass
 
 GPU = "nvidia.com/gpu"
 GANG_LABEL = "pod-group.scheduling.sigs.k8s.io/name"

@@ -1,6 +1,6 @@
 """The scheduler's own preemption, with eqclass having the last word on the victims."""
 
-from tests.builders import pod, pod_term
+from devkit.builders import pod, pod_term
 from tests.e2e.scenery import AVOID_BLOCKERS, HIGH, blockers, nodes, replicas, running
 
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.builders import container, node, pod, taint
+from devkit.builders import container, node, pod, taint
 from tests.e2e.rig import QUIET_SECONDS
 from tests.e2e.scenery import AVOID_BLOCKERS, HIGH, blockers, nodes, running
 

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
+from devkit.builders import node, pod
 from examples.inventory.service import PRODUCT, Inventory
 from extender.client import Client
-from tests.builders import node, pod
 from tests.e2e.rig import QUIET_SECONDS
 from tests.e2e.scenery import HIGH, running
 

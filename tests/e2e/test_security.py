@@ -5,11 +5,11 @@ import json
 import pytest
 import urllib3
 
-from tests import builders as b
+from devkit import Eqclass, free_port, start_eqclass, start_scheduler, wait_for
+from devkit import builders as b
+from devkit.control_plane import AUDITED_NAMESPACE
+from devkit.eqclass import scheduler_config
 from tests.certificates import SERVICE, Certificates
-from tests.harness import Eqclass, free_port, start_eqclass, start_scheduler, wait_for
-from tests.harness.control_plane import AUDITED_NAMESPACE
-from tests.harness.eqclass import scheduler_config
 
 WEB, DB = {"app": "web"}, {"app": "db"}
 RBAC = "rbac.authorization.k8s.io"

@@ -1,6 +1,6 @@
 """The scheduler offers a window of nodes, and the node that fits may lie outside it."""
 
-from tests.builders import pod, pod_term
+from devkit.builders import pod, pod_term
 from tests.e2e.scenery import AVOID_BLOCKERS, HIGH, blockers, nodes, replicas, running
 
 NEEDLES = {f"needle-{index}": f"n{index * 97 + 13}" for index in range(10)}

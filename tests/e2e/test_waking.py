@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.builders import namespace, pod, pod_term, selector
+from devkit.builders import namespace, pod, pod_term, selector
 from tests.e2e.rig import QUIET_SECONDS
 from tests.e2e.scenery import blockers, nodes
 

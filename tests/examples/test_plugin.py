@@ -10,10 +10,10 @@ import yaml
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
+from devkit import builders as b
 from extender.model.errors import BadField
 from extender.rules.plugin import load_plugin
 from extender.testing import check_plugin
-from tests import builders as b
 from tests.driver import World
 from tests.unit.test_rules import config
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from tests import builders as b
+from devkit import builders as b
 from tests.driver import World
 from tests.unit.test_rules import config
 

@@ -8,9 +8,9 @@ from functools import partial
 from urllib3.exceptions import HTTPError
 
 from bench.cluster.violations import Checker
-from tests.builders import pod_term, spread
+from devkit import Api, ApiError, wait_for
+from devkit.builders import pod_term, spread
 from tests.e2e.scenery import ZONES, nodes, replicas, running
-from tests.harness import Api, ApiError, wait_for
 
 # More than the scheduler's window, so that the last pods have to be steered.
 NODES = 120

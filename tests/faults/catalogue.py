@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from aiohttp import web
 
+from devkit.builders import pod
 from extender.kube.sync import OUT_OF_TOUCH_SECONDS
 from extender.model.kinds import KINDS, POD
-from tests.builders import pod
 from tests.faults.proxy import Outcome, is_bind
 from tests.faults.site import Site
 

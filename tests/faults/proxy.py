@@ -14,7 +14,7 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from tests.harness import ControlPlane
+from devkit import ControlPlane
 from tests.kube.fakes import EXPIRED, write_kubeconfig
 
 _PASSED_HEADERS = ("Accept", "Content-Type", "Retry-After")

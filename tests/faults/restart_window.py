@@ -1,6 +1,6 @@
 """The window that the bind verb closes: eqclass restarts while a placed pod waits for its volume."""
 
-from tests.builders import HOSTNAME, persistent_volume_claim, pod, pod_term, storage_class
+from devkit.builders import HOSTNAME, persistent_volume_claim, pod, pod_term, storage_class
 from tests.e2e import provisioner
 from tests.faults.site import Site
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from devkit import ControlPlane, scheduler_config, start_eqclass, start_scheduler, wait_for
 from tests.faults.burst import PATIENCE_SECONDS, Burst
 from tests.faults.proxy import Proxy
-from tests.harness import ControlPlane, scheduler_config, start_eqclass, start_scheduler, wait_for
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 import pytest
 
+from devkit import builders as b
+from extender.model.api_server import ApiError
+from extender.model.errors import Unavailable
 from extender.model.kinds import POD
-from extender.scheduling.answers import Unavailable
 from extender.scheduling.assumptions import RECHECK_SECONDS
-from extender.scheduling.ports import ApiError
-from tests import builders as b
 from tests.driver import World
 
 FIRST, SECOND = b.pod("first", cpu="8"), b.pod("second", cpu="8")

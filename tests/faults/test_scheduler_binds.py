@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.builders import pod
+from devkit.builders import pod
 from tests.faults.catalogue import FAULTS
 from tests.faults.restart_window import RIVALS, place_rivals_around_a_restart
 from tests.faults.site import open_site

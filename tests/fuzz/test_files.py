@@ -5,11 +5,11 @@ import json
 import pytest
 import yaml
 
-from extender.kube.documents import parse_yaml
-from extender.kube.manifests import read_manifests
-from extender.kube.snapshot import read_snapshot
+from devkit import builders as b
+from extender.manifests.documents import parse_yaml
+from extender.manifests.snapshot import read_snapshot
+from extender.manifests.workloads import read_manifests
 from extender.model.errors import BadInput
-from tests import builders as b
 from tests.driver import read_config
 from tests.fuzz.mutations import damaged_bytes, damaged_value, randoms
 from tests.kube.random_manifests import POLICIES, random_manifest

@@ -1,10 +1,10 @@
 from contextlib import suppress
 
+from devkit import ApiError
+from devkit import builders as b
 from extender.model.errors import BadInput
 from extender.model.quantity import MAX_REQUEST, NANO, parse_nanos, whole_units
-from tests import builders as b
 from tests.fuzz.mutations import babble, randoms
-from tests.harness import ApiError
 
 SUFFIXES = ["", "n", "u", "m", "k", "M", "G", "Ki", "Mi", "Gi", "e3", "E-2", "e+1", "K", "mi", "e", "i", "B"]
 TOKENS = [

@@ -2,6 +2,8 @@ from contextlib import suppress
 
 import msgspec
 
+from devkit import ApiError
+from devkit import builders as b
 from extender.model.errors import BadInput
 from extender.model.selectors import (
     LabelSelector,
@@ -11,9 +13,7 @@ from extender.model.selectors import (
     node_terms,
     parse_selector,
 )
-from tests import builders as b
 from tests.fuzz.mutations import babble, damaged_value, randoms
-from tests.harness import ApiError
 
 TOKENS = ["a", "b", "x.io/c", "1", "2", "in", "notin", " in ", " notin ", *"=!(), ", "==", "!=", "(1,2)", ","]
 NOISE = [*TOKENS, *"<>/-_.\t\n\x00\xa0é", "a" * 70, " " * 500]

@@ -7,12 +7,12 @@ from itertools import pairwise
 
 from aiohttp import web
 
+from devkit import builders as b
 from extender.kube.client import Client
 from extender.kube.credentials import Access, Credentials
 from extender.kube.reflector import Reflector
+from extender.model.api_server import ApiError
 from extender.model.kinds import POD
-from extender.scheduling.ports import ApiError
-from tests import builders as b
 from tests.fuzz.mutations import damaged_bytes, damaged_value, randoms
 from tests.kube.fakes import Recorder, event
 

@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 
+from devkit import builders as b
 from extender.insight.capacity import MAX_REPLICAS, Shape, capacity
 from extender.insight.site import WhatIf
 from extender.model.errors import BadInput
-from tests import builders as b
 from tests.driver import World, decode
 from tests.unit.test_rules import TOO_OLD, drivers, needs
 

@@ -6,9 +6,9 @@ from collections import Counter
 
 import pytest
 
+from devkit import builders as b
 from extender.insight.capacity import Shape, capacity
 from extender.insight.site import WhatIf
-from tests import builders as b
 from tests.driver import World, decode
 from tests.reference import Generator
 

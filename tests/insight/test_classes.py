@@ -2,10 +2,10 @@ from itertools import combinations
 
 import pytest
 
+from devkit import builders as b
 from extender.insight.answers import Difference, Split
 from extender.insight.classes import class_of_id, class_of_name, class_of_pod, diff_classes, list_classes
 from extender.model.errors import BadInput
-from tests import builders as b
 from tests.driver import World, decode
 from tests.reference import Generator
 from tests.unit.test_rules import drivers, needs

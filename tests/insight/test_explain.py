@@ -2,14 +2,14 @@ from collections import Counter
 
 import pytest
 
+from devkit import builders as b
+from devkit import free_port
 from extender.insight.capacity import Shape, capacity
 from extender.insight.classes import list_classes
 from extender.insight.explain import explain, explain_named, explain_pending
 from extender.model.errors import BadInput
-from extender.scheduling.opt_out import ANNOTATION
-from tests import builders as b
+from extender.model.meta import OPT_OUT_ANNOTATION
 from tests.driver import World, decode
-from tests.harness import free_port
 from tests.reference import Generator
 from tests.unit.test_rules import DRIVER, TOO_OLD, asked, config, drivers, needs
 
@@ -236,7 +236,7 @@ async def test_pending_pods_are_grouped_by_class():
 
 async def test_pending_classes_share_a_rules_answers_unless_they_opted_out():
     pods = [needs(5, f"p{cpu}", cpu=cpu) for cpu in (1, 2, 3)]
-    pods[2]["metadata"]["annotations"][ANNOTATION] = "true"
+    pods[2]["metadata"]["annotations"][OPT_OUT_ANNOTATION] = "true"
     world = drivers(*pods)
     assert [each.explanation.feasible_nodes for each in (await explain_pending(world.engine)).classes] == [
         1

@@ -2,7 +2,7 @@
 
 import random
 
-from tests import builders as b
+from devkit import builders as b
 
 GPU = "example.com/gpu"
 LIMITS = {

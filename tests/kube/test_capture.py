@@ -6,14 +6,14 @@ import json
 import pytest
 from msgspec.structs import replace
 
+from devkit import builders as b
+from devkit import wait_for
 from extender.kube import capture
 from extender.kube.capture import read_cluster
-from extender.kube.snapshot import read_snapshot
-from extender.scheduling.opt_out import ANNOTATION
-from extender.scheduling.ports import ApiError
-from tests import builders as b
+from extender.manifests.snapshot import read_snapshot
+from extender.model.api_server import ApiError
+from extender.model.meta import OPT_OUT_ANNOTATION
 from tests.cli.conftest import eqclass as eqclass
-from tests.harness import wait_for
 
 SECRET = "hunter2"
 ENV = [{"name": "PASSWORD", "value": SECRET}]
@@ -39,7 +39,7 @@ def names(snapshot, kind):
 
 def owned_pod(cluster):
     """Under a ReplicaSet, under a Deployment that has opted out."""
-    deployment = cluster.api.create(b.deployment("web", 1, annotations={ANNOTATION: "true"}))
+    deployment = cluster.api.create(b.deployment("web", 1, annotations={OPT_OUT_ANNOTATION: "true"}))
     replicas = b.deployment("web-1", 1) | {"kind": "ReplicaSet"}
     replicas["metadata"]["ownerReferences"] = [b.controller_reference(deployment)]
     cluster.api.create_many([b.pod("web-1-a", owner=cluster.api.create(replicas)), b.deployment("idle", 0)])
@@ -111,7 +111,7 @@ async def test_listing_the_core_kinds_and_getting_owners_is_enough(cluster, capl
         cluster, "capture-core", ("list", core), ("get", ["replicasets", "deployments"])
     )
     snapshot = await read_cluster(kubeconfig, None)
-    assert snapshot.metadata["apps", "Deployment", "default", "web"].annotations[ANNOTATION] == "true"
+    assert snapshot.metadata["apps", "Deployment", "default", "web"].annotations[OPT_OUT_ANNOTATION] == "true"
     assert "going on without LimitRange objects" in caplog.text
 
     too_few = kubeconfig_allowing(
@@ -128,7 +128,7 @@ def test_a_saved_snapshot_gives_the_same_answers_and_has_no_env(cluster, pod_gro
     read = {"example.com/scratch": "1Gi", "example.com/tags": '{"env": "prod"}'}
     applied = [
         b.pod("applied", labels=GANG, annotations=read | copies, tolerations=[b.toleration()], **with_env),
-        b.deployment("web", 1, annotations={ANNOTATION: "true"}, **with_env),
+        b.deployment("web", 1, annotations={OPT_OUT_ANNOTATION: "true"}, **with_env),
     ]
     for obj in applied:
         del obj["metadata"]["uid"]
@@ -170,7 +170,7 @@ def test_a_saved_snapshot_gives_the_same_answers_and_has_no_env(cluster, pod_gro
 
     saved, live = read_snapshot([path]), asyncio.run(read_cluster(cluster.kubeconfig, None))
     assert saved.metadata["", "Pod", "default", "applied"].annotations == read
-    assert saved.metadata["apps", "Deployment", "default", "web"].annotations == {ANNOTATION: "true"}
+    assert saved.metadata["apps", "Deployment", "default", "web"].annotations == {OPT_OUT_ANNOTATION: "true"}
     assert names(saved, "PodGroup") == {"train", "broken"}
     assert (saved.budgets, saved.admission) == (live.budgets, live.admission)
     assert saved.metadata.keys() == live.metadata.keys()

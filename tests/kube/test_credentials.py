@@ -7,8 +7,8 @@ import pytest
 from extender.kube import credentials
 from extender.kube.client import Client
 from extender.kube.credentials import Credentials, default_namespace
+from extender.model.api_server import ApiError
 from extender.model.errors import BadInput
-from extender.scheduling.ports import ApiError
 from tests.kube.fakes import PLUGIN, exec_user, real_cluster, write_kubeconfig
 
 

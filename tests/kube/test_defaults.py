@@ -4,13 +4,13 @@ import json
 
 import pytest
 
+from devkit import ApiError, ControlPlane, control_plane, start_controller_manager, wait_for
+from devkit import builders as b
 from extender.kube.capture import read_cluster
-from extender.kube.manifests import read_manifests
+from extender.manifests.workloads import read_manifests
 from extender.model.errors import BadInput
 from extender.model.placement import spreads
 from extender.model.taints import HARD_EFFECTS, tolerances
-from tests import builders as b
-from tests.harness import ApiError, ControlPlane, control_plane, start_controller_manager, wait_for
 from tests.kube.random_manifests import POLICIES, manifest, random_manifest
 from tests.kube.written import decoded
 

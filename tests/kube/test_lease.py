@@ -1,8 +1,8 @@
 import pytest
 
+from devkit import builders as b
 from extender.kube import lease
 from extender.kube.lease import LeaseFollower
-from tests import builders as b
 from tests.kube.fakes import answer, background, eventually, failure
 
 

@@ -3,14 +3,14 @@
 import msgspec
 import pytest
 
+from devkit import ApiError as HarnessError
+from devkit import builders as b
+from devkit import wait_for
 from extender.kube import client as client_module
 from extender.kube import discovery
 from extender.kube.live import LiveCluster
+from extender.model.api_server import WAKE_ANNOTATION, ApiError
 from extender.model.meta import ObjectMeta, OwnerReference
-from extender.scheduling.ports import WAKE_ANNOTATION, ApiError
-from tests import builders as b
-from tests.harness import ApiError as HarnessError
-from tests.harness import wait_for
 from tests.kube.fakes import answer, failure, stream
 
 WRITES = {

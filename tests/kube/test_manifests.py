@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from extender.kube.manifests import read_manifests
+from devkit import builders as b
+from extender.manifests.workloads import read_manifests
 from extender.model.errors import BadInput
-from tests import builders as b
 from tests.kube.written import ALIAS_BOMB, FROM_HELM, SAVED_AS, decoded
 
 TEMPLATE = {"spec": b.pod_spec(cpu=1)}

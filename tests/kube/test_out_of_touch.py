@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
+from devkit import builders as b
 from extender.kube import client, reflector, sync
 from extender.kube.credentials import Credentials
 from extender.model.kinds import POD
-from tests import builders as b
 from tests.faults.proxy import Outcome, Proxy
 from tests.kube.fakes import background, event, eventually, page, stream
 

@@ -7,12 +7,12 @@ import pytest
 import yaml
 from msgspec.structs import replace
 
+from devkit import builders as b
 from extender.kube.memory import MemoryCluster
-from extender.kube.snapshot import read_snapshot
+from extender.manifests.snapshot import read_snapshot
+from extender.model.api_server import ApiError
 from extender.model.errors import BadInput
 from extender.model.meta import ObjectMeta, OwnerReference
-from extender.scheduling.ports import ApiError
-from tests import builders as b
 from tests.kube.written import ALIAS_BOMB
 
 NODE, POD = b.node("n1"), b.pod("p", cpu="1", annotations={"note": "żółć"})

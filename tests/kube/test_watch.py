@@ -3,9 +3,9 @@
 import asyncio
 import time
 
+from devkit import builders as b
 from extender.kube import reflector
 from extender.kube.sync import follow_cluster
-from tests import builders as b
 from tests.kube.fakes import background, eventually
 
 

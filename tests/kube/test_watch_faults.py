@@ -5,9 +5,9 @@ import time
 
 import pytest
 
+from devkit import builders as b
 from extender.kube import backoff, reflector
 from extender.kube.sync import follow_cluster
-from tests import builders as b
 from tests.kube.fakes import EXPIRED, answer, background, event, eventually, failure, page, stream
 
 A, B = b.pod("a"), b.pod("b")

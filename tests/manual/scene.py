@@ -4,8 +4,8 @@ import shutil
 
 import yaml
 
-from tests import builders as b
-from tests.harness import scheduler_config
+from devkit import builders as b
+from devkit import scheduler_config
 from tests.manual.pages import ROOT
 
 HEADER = "apiVersion: eqclass.extender/v1\nkind: Config\n"

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.harness import Process, free_port, tool
+from devkit import Process, free_port, tool
 
 DEFAULTS = {"listen": "127.0.0.1:8888", "admin": "127.0.0.1:8889", "grpc": "127.0.0.1:8890"}
 PROGRAMS = ("eqclass", "kubectl", "kube-scheduler", "helm", "curl", "openssl", "umask", "rm")

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 import typer.main
 
+from devkit import ControlPlane
 from extender.cli.main import app
-from tests.harness import ControlPlane
 from tests.manual import scene
 from tests.manual.not_run import NOT_RUN, excuses
 from tests.manual.pages import OTHER_LANGUAGES, PAGES, ROOT, SHELL, blocks, fences

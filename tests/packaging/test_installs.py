@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests import builders as b
-from tests.harness import Process, free_port
+from devkit import Process, free_port
+from devkit import builders as b
 from tests.packaging.dockerfile import ROOT, build
 
 IMPORT_EVERYTHING = """

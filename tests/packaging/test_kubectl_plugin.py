@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import tool
+from devkit import tool
 
 
 @pytest.fixture

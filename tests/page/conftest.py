@@ -1,7 +1,7 @@
 import pytest_asyncio
 from playwright.async_api import expect
 
-from tests.harness.browser import launched
+from devkit.browser import launched
 
 # Generous, for a loaded machine. A test that passes waits no longer than it must.
 TIMEOUT_MS = 60_000

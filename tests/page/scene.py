@@ -3,7 +3,7 @@
 import random
 from datetime import UTC, datetime, timedelta
 
-from tests import builders as b
+from devkit import builders as b
 
 ZONES = ("eu-west-1a", "eu-west-1b", "eu-west-1c")
 KERNEL_RULE = {

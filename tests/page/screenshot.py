@@ -6,9 +6,9 @@ import itertools
 import math
 from pathlib import Path
 
-from extender.server import page_history
-from tests import builders as b
-from tests.harness.browser import launched
+from devkit import builders as b
+from devkit.browser import launched
+from extender.server.ui import history as page_history
 from tests.page import scene
 from tests.page.site import engine_on, serving
 

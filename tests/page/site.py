@@ -7,11 +7,11 @@ import aiohttp
 import msgspec
 
 from extender.kube.memory import MemoryCluster
-from extender.kube.snapshot import Snapshot
+from extender.manifests.snapshot import Snapshot
+from extender.model.address import Address
 from extender.model.config import Config
 from extender.scheduling.engine import Engine
 from extender.scheduling.settings import Settings
-from extender.server.address import Address
 from extender.server.listeners import Addresses, listening
 
 ANY_PORT = Address("127.0.0.1", 0)

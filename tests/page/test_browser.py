@@ -6,10 +6,11 @@ import re
 import pytest
 from playwright.async_api import expect
 
+from devkit import builders as b
+from devkit.eqclass import Eqclass
 from extender.model.kinds import POD
-from extender.server import page_history, wire
-from tests import builders as b
-from tests.harness.eqclass import Eqclass
+from extender.server.extender import wire
+from extender.server.ui import history as page_history
 from tests.page import scene
 from tests.page.site import config_of, engine_on, serving
 

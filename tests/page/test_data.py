@@ -5,10 +5,11 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer as LocalServer
 from prometheus_client import CollectorRegistry, Histogram
 
+from devkit import builders as b
 from extender.model.kinds import NODE, POD
-from extender.server import page_history, wire
-from extender.server.page_history import History
-from tests import builders as b
+from extender.server.extender import wire
+from extender.server.ui import history as page_history
+from extender.server.ui.history import History
 from tests.page import scene
 from tests.page.site import engine_on, serving
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.harness import browser
+from devkit import browser
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import copy
 import itertools
 from typing import Literal, NamedTuple
 
-from tests import builders as b
+from devkit import builders as b
 from tests.reference import random_edits as edits
 from tests.reference import random_pods as pods
 from tests.reference import vocabulary as v

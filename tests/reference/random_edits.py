@@ -1,6 +1,6 @@
 """Random edits in place, of the kinds that the API server allows on a live object."""
 
-from tests import builders as b
+from devkit import builders as b
 from tests.reference import vocabulary as v
 from tests.reference.random_pods import CPU, MEMORY, toleration
 from tests.reference.resources import is_sidecar, quantity

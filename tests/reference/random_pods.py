@@ -1,6 +1,6 @@
 """Random pod specs that the API server accepts. Each feature adds the fields that one filter reads."""
 
-from tests import builders as b
+from devkit import builders as b
 from tests.reference import vocabulary as v
 from tests.reference.filters import CORDON
 from tests.reference.matching import REQUIRED

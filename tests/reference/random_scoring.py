@@ -1,6 +1,6 @@
 """Random clusters and pods that use the fields which the scorers read."""
 
-from tests import builders as b
+from devkit import builders as b
 from tests.reference import random_edits as edits
 from tests.reference import random_pods as pods
 from tests.reference import vocabulary as v

@@ -1,6 +1,6 @@
 """Random clusters with storage classes, volumes and claims, and pods that use them."""
 
-from tests import builders as b
+from devkit import builders as b
 from tests.reference import random_edits as edits
 from tests.reference import random_pods as pods
 from tests.reference import vocabulary as v

@@ -2,7 +2,7 @@
 
 import random
 
-from tests.builders import HOSTNAME, ZONE
+from devkit.builders import HOSTNAME, ZONE
 
 NODE_NAMES = [f"n{index}" for index in range(8)]
 NAMESPACES = ["default", "red", "blue"]

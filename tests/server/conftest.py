@@ -7,15 +7,15 @@ import msgspec
 import pytest
 import uvloop
 
+from devkit import builders as b
 from extender.kube.memory import MemoryCluster
-from extender.kube.snapshot import Snapshot
+from extender.manifests.snapshot import Snapshot
+from extender.model.address import Address
 from extender.scheduling.engine import Engine
 from extender.scheduling.settings import Settings
-from extender.server.access import Access
-from extender.server.address import Address
-from extender.server.keyring import Keyring
 from extender.server.listeners import Addresses, listening
-from tests import builders as b
+from extender.server.transport.access import Access
+from extender.server.transport.keyring import Keyring
 
 JSON = {"Content-Type": "application/json"}
 

@@ -13,13 +13,13 @@ from google.protobuf import descriptor_pb2, json_format, message_factory
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
+from devkit import builders as b
 from extender.client import Client
 from extender.insight.answers import Verdict
 from extender.scheduling.answers import Stats
-from extender.server.admin import METHODS, SERVICE
+from extender.server.admin.methods import METHODS, SERVICE
 from extender.server.v1 import eqclass_pb2 as pb
 from extender.server.v1.eqclass_pb2_grpc import EqclassStub
-from tests import builders as b
 from tests.driver import decode
 
 ROOT = Path(__file__).parents[2]

@@ -8,9 +8,9 @@ from asyncio import to_thread
 
 import pytest
 
+from devkit import builders as b
 from extender.client import BadRequest, Client, ClientError, TimedOut, Unavailable
 from extender.insight.classes import list_classes
-from tests import builders as b
 from tests.driver import decode
 
 POD = b.realistic_pod("p", cpu="2", priority=1_000_000_000)

@@ -9,10 +9,10 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
+from devkit import builders as b
 from extender.client import Client, Unauthenticated
-from extender.server import keyring
-from extender.server.access import Access
-from tests import builders as b
+from extender.server.transport import keyring
+from extender.server.transport.access import Access
 from tests.kube.fakes import eventually
 from tests.server.conftest import JSON
 

@@ -9,11 +9,11 @@ from contextlib import suppress
 
 import pytest
 
+from devkit import builders as b
 from extender.client import Client, ClientError
-from extender.server import connections, limits
-from extender.server.limits import MAX_NESTING, MAX_NODES, MIB
+from extender.server.transport import connections, limits
+from extender.server.transport.limits import MAX_NESTING, MAX_NODES, MIB
 from extender.server.v1 import eqclass_pb2, eqclass_pb2_grpc
-from tests import builders as b
 from tests.kube.fakes import eventually
 
 POD = b.pod("p")

@@ -2,7 +2,7 @@
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests import builders as b
+from devkit import builders as b
 
 
 async def scrape(server):

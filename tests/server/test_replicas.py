@@ -8,20 +8,19 @@ from types import SimpleNamespace
 
 import pytest
 
-from extender.cli.admin_client import call_admin
+from devkit import builders as b
+from devkit import free_port
 from extender.cli.invalidate import invalidate
 from extender.cli.options import Format
-from extender.cli.output import Failure
 from extender.client import BadRequest, Client, ReplicasFailed
-from extender.model.errors import BadInput
-from extender.server.access import Access
-from extender.server.address import Address, Addresses
-from extender.server.keyring import Keyring
+from extender.client.json_client import call_admin
+from extender.model.address import Address, Addresses
+from extender.model.errors import BadInput, Failure
 from extender.server.listeners import listening
-from tests import builders as b
+from extender.server.transport.access import Access
+from extender.server.transport.keyring import Keyring
 from tests.certificates import SERVICE, Certificates
 from tests.driver import World
-from tests.harness import free_port
 
 HOSTS = ("127.0.0.1", "127.0.0.2")
 DEAD_HOST = "127.0.0.3"

@@ -10,8 +10,8 @@ import aiohttp
 import pytest
 
 from extender.client import Client, Unavailable
-from extender.server import keyring, limits
-from extender.server.access import Access
+from extender.server.transport import keyring, limits
+from extender.server.transport.access import Access
 from tests.certificates import SERVICE, Certificates
 from tests.kube.fakes import eventually
 

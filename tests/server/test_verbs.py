@@ -7,9 +7,9 @@ import json
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from devkit import builders as b
 from extender.scheduling.answers import Stats
-from extender.server import limits
-from tests import builders as b
+from extender.server.transport import limits
 
 POD = b.pod("p", cpu=1)
 

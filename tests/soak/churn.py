@@ -8,11 +8,11 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
+from devkit import builders as b
 from extender.model.config import Config
+from extender.model.errors import Unavailable
 from extender.model.kinds import KINDS, KubeObject
 from extender.model.pod import Pod
-from extender.scheduling.answers import Unavailable
-from tests import builders as b
 from tests.driver import World
 
 NODES = 150

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
+from devkit import ControlPlane
 from tests.faults.catalogue import FAULTS, LONG_FAULTS
 from tests.faults.site import Site, open_site
-from tests.harness import ControlPlane
 
 RECOVERY_SECONDS = 30
 LONGEST_DELAY_SECONDS = 0.3

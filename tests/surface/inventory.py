@@ -15,15 +15,15 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 
 from extender.cli.main import app
 from extender.model import checks
+from extender.model.address import Address
+from extender.model.api_server import WAKE_ANNOTATION
 from extender.model.config import Config
+from extender.model.meta import OPT_OUT_ANNOTATION
 from extender.rules.plugin import GROUP
-from extender.scheduling.opt_out import ANNOTATION
-from extender.scheduling.ports import WAKE_ANNOTATION
 from extender.server import listeners
-from extender.server.address import Address
-from extender.server.admin import METHODS
+from extender.server.admin.methods import METHODS
+from extender.server.extender.app import probe_routes, verb_routes
 from extender.server.metrics import Metrics, Reloads
-from extender.server.scheduler_app import probe_routes, verb_routes
 from extender.server.shadow_metrics import ShadowMetrics
 from extender.server.v1 import eqclass_pb2
 from tests.driver import World
@@ -116,7 +116,7 @@ def _metrics(engine, metrics):
 
 
 def _annotations():
-    yield from (f"annotation {name}" for name in (ANNOTATION, WAKE_ANNOTATION))
+    yield from (f"annotation {name}" for name in (OPT_OUT_ANNOTATION, WAKE_ANNOTATION))
     states = [checks.state_condition("NAME", state, "", "") for state in checks.CheckState]
     for each in (*states, checks.retries_condition("NAME", 1, "")):
         yield f"condition {each.type} status {each.status} reason {each.reason}"

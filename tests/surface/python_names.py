@@ -9,9 +9,9 @@ from operator import attrgetter
 
 import msgspec
 
+from devkit import builders as b
 from extender import client, plugin, testing
 from extender.model.kinds import KINDS
-from tests import builders as b
 
 # These are the engine's own classes, of which docs/rules.md promises only a part.
 PLUGIN_MEMBERS = {

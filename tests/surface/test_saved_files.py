@@ -6,9 +6,9 @@ from pathlib import Path
 
 import yaml
 
+from devkit import Eqclass, run_eqclass
 from tests.certificates import Certificates
 from tests.examples.test_plugin import SOURCE
-from tests.harness import Eqclass, run_eqclass
 from tests.surface.inventory import config_keys
 
 DATA = Path(__file__).with_name("data")

@@ -3,9 +3,9 @@
 import asyncio
 from collections import deque
 
-from extender.scheduling.answers import Unavailable
+from extender.model.api_server import ApiError
+from extender.model.errors import Unavailable
 from extender.scheduling.engine import Engine
-from extender.scheduling.ports import ApiError
 from extender.scheduling.settings import Settings
 from tests.driver import FakeApi, decode
 

@@ -4,14 +4,14 @@ import gc
 import msgspec
 import pytest
 
+from devkit import builders as b
 from extender.cache.result import Result
 from extender.model.config import DEFAULT_CONFIG, CacheConfig
-from extender.model.errors import BadInput
+from extender.model.errors import BadInput, Unavailable
 from extender.model.kinds import NODE, POD
 from extender.predicates.inter_pod_affinity import InterPodAffinity
 from extender.predicates.node_resources import NodeResourcesFit
-from extender.scheduling.answers import Selection, Unavailable
-from tests import builders as b
+from extender.scheduling.answers import Selection
 from tests.driver import World
 
 WEB = {"app": "web"}

@@ -8,12 +8,13 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
+from devkit import builders as b
 from extender.cluster.ledger import Hold
 from extender.model.config import DEFAULT_CONFIG, CacheConfig
+from extender.model.errors import Unavailable
 from extender.model.kinds import KINDS
 from extender.predicates import PREDICATES
-from extender.scheduling.answers import Selection, Unavailable
-from tests import builders as b
+from extender.scheduling.answers import Selection
 from tests.driver import World
 from tests.reference import Generator
 from tests.reference.generator import reasons_among

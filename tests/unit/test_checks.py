@@ -2,11 +2,11 @@
 
 import pytest
 
-from extender.model.errors import BadField, BadInput
+from devkit.builders import members, node, pod
+from extender.model.api_server import ApiError
+from extender.model.errors import BadField, BadInput, Unavailable
 from extender.scheduling.admission.reports import CheckAnswer
-from extender.scheduling.answers import Unavailable, Victims
-from extender.scheduling.ports import ApiError
-from tests.builders import members, node, pod
+from extender.scheduling.answers import Victims
 from tests.driver import World, decode
 from tests.unit.gangs import config, outcome, run_whole, states
 

@@ -2,8 +2,8 @@ import logging
 
 import pytest
 
+from devkit import builders as b
 from extender.insight.classes import list_classes
-from tests import builders as b
 from tests.driver import World
 
 WEB = {"app": "web"}

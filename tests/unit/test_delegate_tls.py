@@ -4,8 +4,7 @@ import pytest
 import trustme
 from aiohttp import web
 
-from extender.model.errors import BadField
-from extender.scheduling.answers import Unavailable
+from extender.model.errors import BadField, Unavailable
 from tests.unit.test_delegates import Extender, pod
 from tests.unit.test_rules import config
 

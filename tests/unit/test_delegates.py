@@ -3,10 +3,10 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from extender.model.errors import BadField
-from extender.scheduling.answers import Selection, Unavailable
-from extender.scheduling.opt_out import ANNOTATION
-from tests import builders as b
+from devkit import builders as b
+from extender.model.errors import BadField, Unavailable
+from extender.model.meta import OPT_OUT_ANNOTATION
+from extender.scheduling.answers import Selection
 from tests.driver import World
 from tests.unit.test_rules import config, writes
 
@@ -89,7 +89,7 @@ async def test_concurrent_misses_share_one_call(extender):
     assert ([result.nodes for result in results], len(extender.requests)) == ([["n1"]] * 4, 1)
 
 
-@pytest.mark.parametrize("annotations", [None, {ANNOTATION: "true"}], ids=["cached", "opted out"])
+@pytest.mark.parametrize("annotations", [None, {OPT_OUT_ANNOTATION: "true"}], ids=["cached", "opted out"])
 @pytest.mark.parametrize("overtaken_by", ["invalidation", "node change"])
 async def test_an_answer_that_was_under_way_is_neither_stored_nor_used(extender, overtaken_by, annotations):
     world, extender.gate = extender.world(), asyncio.Event()
@@ -154,7 +154,7 @@ async def test_an_opted_out_pod_always_goes_through_but_not_while_it_waits(exten
     world, extender.licensed = extender.world(), set()
     await world.filter(pod("cached"))
     for _ in range(2):
-        await world.filter(pod(annotations={ANNOTATION: "true"}))
+        await world.filter(pod(annotations={OPT_OUT_ANNOTATION: "true"}))
     assert (await world.advance(5), len(extender.requests)) == ([], 3)
 
 

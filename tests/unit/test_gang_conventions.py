@@ -2,8 +2,8 @@
 
 import pytest
 
+from devkit.builders import gang_labels, members, node, pod, pod_group, resource
 from extender.model.kinds import GROUP_KINDS
-from tests.builders import gang_labels, members, node, pod, pod_group, resource
 from tests.driver import World
 from tests.unit.gangs import outcome, run_whole
 

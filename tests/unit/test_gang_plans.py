@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
+from devkit.builders import HOSTNAME, ZONE, gang_labels, host_port, members, node, pod, pod_term, spread
 from extender.scheduling.admission import rehearsal, seating
 from extender.scheduling.admission.planner import plan
-from tests.builders import HOSTNAME, ZONE, gang_labels, host_port, members, node, pod, pod_term, spread
 from tests.driver import World, decode
 from tests.unit.gangs import GPU, bound_to, config, outcome, run_whole, states
 

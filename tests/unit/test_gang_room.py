@@ -2,10 +2,11 @@
 
 import pytest
 
-from extender.scheduling.answers import Unavailable, Victims
-from extender.scheduling.ports import ApiError
+from devkit.builders import indexed_job, members, node, pod
+from extender.model.api_server import ApiError
+from extender.model.errors import Unavailable
+from extender.scheduling.answers import Victims
 from extender.scheduling.refusals import STEERED
-from tests.builders import indexed_job, members, node, pod
 from tests.driver import World, decode
 from tests.unit.gangs import bound_to, config, outcome, run_whole, states
 

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from devkit.builders import node, pod, pod_group, pod_term
 from extender.cluster.ledger import Hold
 from extender.model.checks import CONDITION_PREFIX
 from extender.scheduling.admission import admission, seating
-from tests.builders import node, pod, pod_group, pod_term
 from tests.unit.gangs import config
 from tests.unit.simulation import Simulation, name_of, node_of, nomination_of
 

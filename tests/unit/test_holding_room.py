@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
+from devkit import builders as b
+from extender.model.api_server import ApiError
+from extender.model.errors import Unavailable
 from extender.scheduling import assumptions
-from extender.scheduling.answers import Unavailable
-from extender.scheduling.ports import ApiError
-from tests import builders as b
 from tests.driver import World
 
 A, B = b.pod("a", cpu="5"), b.pod("b", cpu="5")

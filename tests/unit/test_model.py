@@ -1,9 +1,9 @@
 import pytest
 
+from devkit import builders as b
 from extender.model.errors import BadInput
 from extender.model.quantity import MAX_REQUEST
 from extender.model.selectors import matches, parse_selector
-from tests import builders as b
 from tests.driver import World, decode
 
 GPU = "example.com/gpu"

@@ -5,10 +5,9 @@ import threading
 
 import pytest
 
-from extender.model.errors import BadField
+from devkit import builders as b
+from extender.model.errors import BadField, Unavailable
 from extender.plugin import AsyncPredicate, NodePredicate, Predicate, failing, parse_selector
-from extender.scheduling.answers import Unavailable
-from tests import builders as b
 from tests.driver import World
 from tests.unit.test_rules import asked, config
 

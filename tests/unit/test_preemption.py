@@ -1,11 +1,11 @@
 import pytest
 
+from devkit import builders as b
+from extender.model.api_server import ApiError
 from extender.model.budget import BudgetSpec, BudgetStatus, DisruptionBudget
 from extender.model.meta import ObjectMeta
 from extender.model.selectors import LabelSelector
 from extender.scheduling.answers import Victims
-from extender.scheduling.ports import ApiError
-from tests import builders as b
 from tests.driver import World, decode
 
 NOISY = {"app": "noisy"}

@@ -5,10 +5,10 @@ import asyncio
 import msgspec
 import pytest
 
+from devkit import builders as b
 from extender.model.config import Config
-from extender.model.errors import BadField
-from extender.scheduling.answers import Selection, Unavailable, Victims
-from tests import builders as b
+from extender.model.errors import BadField, Unavailable
+from extender.scheduling.answers import Selection, Victims
 from tests.driver import World, decode
 
 MIN_DRIVER = "example.com/min-driver"

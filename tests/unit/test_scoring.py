@@ -5,8 +5,8 @@ from collections import Counter
 import msgspec
 import pytest
 
+from devkit import builders as b
 from extender.model.config import DEFAULT_CONFIG, ScoringConfig, Weights
-from tests import builders as b
 from tests.driver import World, decode
 
 PREFERS_BUSY = [(1, b.node_term(b.expression(b.HOSTNAME, "In", "busy")))]

@@ -5,14 +5,14 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from devkit import builders as b
+from extender.model.api_server import ApiError, ClusterApi
 from extender.model.kinds import POD
-from extender.scheduling import shadow as shadow_module
 from extender.scheduling.engine import Engine
-from extender.scheduling.ports import ApiError, ClusterApi
-from extender.scheduling.read_only import ReadOnly
 from extender.scheduling.settings import Settings
-from extender.scheduling.shadow import Shadow
-from tests import builders as b
+from extender.shadow import observer as shadow_module
+from extender.shadow.observer import Shadow
+from extender.shadow.read_only import ReadOnly
 from tests.driver import FakeApi, decode
 from tests.kube.fakes import background, eventually
 from tests.unit.test_rules import DRIVER, MIN_DRIVER, config

@@ -3,11 +3,11 @@
 import msgspec
 import pytest
 
+from devkit import builders as b
+from extender.model.api_server import ApiError
 from extender.model.config import DEFAULT_CONFIG, ScoringConfig, SteeringConfig
 from extender.scheduling.answers import Selection, Victims
-from extender.scheduling.ports import ApiError
 from extender.scheduling.refusals import STEERED
-from tests import builders as b
 from tests.driver import World, decode
 
 WINDOW = [f"n{i}" for i in range(100)]

@@ -2,8 +2,8 @@
 
 import pytest
 
+from devkit import builders as b
 from extender.testing import check_plugin
-from tests import builders as b
 from tests.unit.test_plugins import WRONG, Async, EmptyNode, PerNode, Vectorised, having, node, pod
 
 NODES = [node("n1", "gold"), node("n2", "tin")]

@@ -1,4 +1,4 @@
-from tests import builders as b
+from devkit import builders as b
 from tests.driver import World
 
 EPHEMERAL = [{"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": {}}}}]

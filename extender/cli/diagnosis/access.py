@@ -10,9 +10,9 @@ from extender.cli.diagnosis.findings import Finding, error, warning
 from extender.cli.diagnosis.rights import Right, Use, needed_rights
 from extender.kube.client import Client, when_busy
 from extender.kube.credentials import Credentials
+from extender.model.api_server import ApiError
 from extender.model.errors import BadInput
 from extender.model.meta import Part
-from extender.scheduling.ports import ApiError
 
 REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from extender.cli.options import DEFAULT_SCHEDULER
-from extender.kube.documents import parse_yaml, read_text
+from extender.manifests.documents import parse_yaml, read_text
 from extender.model.errors import BadInput
 from extender.model.meta import Part
 

@@ -4,13 +4,13 @@ import asyncio
 import time
 from collections import deque
 
+from extender.checks.policy import described
 from extender.model.gangs import gang_of
 from extender.model.pod import Pod
 from extender.scheduling.admission.checks import Checks
 from extender.scheduling.admission.gang import Gang, Standing
 from extender.scheduling.admission.gate import Gate, of_gang
 from extender.scheduling.admission.look_back import LookBack
-from extender.scheduling.admission.policy import described
 from extender.scheduling.admission.quorum import RUNNING, missing_group, quorum_of
 from extender.scheduling.admission.rehearsal import Rehearsals
 from extender.scheduling.admission.reports import GangSummary

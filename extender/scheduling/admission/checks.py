@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from extender.model.api_server import ApiError
 from extender.model.checks import (
     CheckConfig,
     CheckState,
@@ -14,15 +15,13 @@ from extender.model.checks import (
     retries_so_far,
     state_condition,
 )
-from extender.model.errors import BadInput
+from extender.model.errors import BadInput, Unavailable
 from extender.model.pod import Pod
 from extender.model.pod_spec import Condition
 from extender.model.rule_config import seconds
 from extender.scheduling.admission.reports import CheckAnswer, CheckOutcome
-from extender.scheduling.answers import Unavailable
 from extender.scheduling.context import Context
 from extender.scheduling.pending import Pending
-from extender.scheduling.ports import ApiError
 
 MAX_MESSAGE_LENGTH = 1024
 _MAX_WRITES = 16

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from extender.checks.policy import OpenChecks
 from extender.model.gangs import GangKey
 from extender.model.meta import Labels
 from extender.model.pod import Pod
 from extender.model.pod_group import PodGroup
 from extender.model.pod_spec import PodSpec
-from extender.scheduling.admission.policy import OpenChecks
 from extender.scheduling.pending import Pending
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from extender.checks.policy import described
 from extender.model.gangs import GangKey
 from extender.model.pod import Pod
 from extender.model.window import is_window
 from extender.scheduling.admission.gang import Gang, GangState
-from extender.scheduling.admission.policy import described
 from extender.scheduling.admission.rulings import Rulings
 from extender.scheduling.admission.seating import Seating
 from extender.scheduling.admission.seats import Seats

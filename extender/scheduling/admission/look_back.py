@@ -1,11 +1,11 @@
 """Finds the members that have already succeeded, so that a replacement does not wait for them for ever."""
 
+from extender.model.api_server import ApiError
 from extender.model.gangs import gang_of, role_of
 from extender.model.pod import Pod
 from extender.scheduling.admission.gang import Gang, GangState
 from extender.scheduling.admission.quorum import RUNNING, quorum_of
 from extender.scheduling.context import Context
-from extender.scheduling.ports import ApiError
 
 # A new gang's members arrive within this time, and it then needs no look.
 _DELAY_SECONDS = 1.0

@@ -11,8 +11,8 @@ import numpy as np
 
 from extender.cache.verdicts import Verdicts
 from extender.cluster.arrays import Rows
-from extender.cluster.cohorts import selectable_labels
 from extender.cluster.ledger import Hold
+from extender.cluster.lookalikes import selectable_labels
 from extender.scheduling.admission.quorum import Quorum, plural
 from extender.scheduling.admission.roles import Role, confinements, copies, unsettling
 from extender.scheduling.context import Context
@@ -179,7 +179,7 @@ class _Attempt:
     def _current(self, role: Role, state: Pending) -> Verdicts:
         """The anti-affinity of a member that is placed can change the class of those that follow."""
         cluster = self._context.cluster
-        repelling = cluster.ledger.cohorts.repelling_terms.matching(selectable_labels(state.pod))
+        repelling = cluster.ledger.lookalikes.repelling_terms.matching(selectable_labels(state.pod))
         identity = (role, *repelling)
         verdicts = self._verdicts.get(identity)
         if verdicts is None:

@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import NamedTuple
 
+from extender.checks.policy import described
 from extender.model.gangs import GangKey
 from extender.scheduling.admission.gang import Gang, GangState, Standing
-from extender.scheduling.admission.policy import described
 from extender.scheduling.pending import Pending
 
 RUNNING = Standing(GangState.RUNNING)

@@ -7,8 +7,8 @@ import numpy as np
 
 from extender.cache.identity import ClassKey
 from extender.cluster.arrays import Integers, Mask
-from extender.cluster.cohorts import selectable_labels
 from extender.cluster.columns import ABSENT
+from extender.cluster.lookalikes import selectable_labels
 from extender.model.affinity import Term
 from extender.model.gangs import role_of
 from extender.model.placement import spreads

@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from itertools import count
 
+from extender.checks.policy import CheckPolicy, OpenChecks
 from extender.model.gangs import GangKey, gang_of, role_of, stated_queue, stated_size
 from extender.model.pod import Pod
 from extender.model.pod_group import PodGroup
 from extender.scheduling.admission.gang import Gang, GangState, Member
-from extender.scheduling.admission.policy import CheckPolicy, OpenChecks
 from extender.scheduling.pending import Pending
 
 _MAX_SIZE_DIGITS = 9

@@ -3,13 +3,13 @@
 import time
 from contextlib import suppress
 
+from extender.model.errors import Unavailable
 from extender.scheduling.admission.gang import Gang, GangState, Shortage, Standing
 from extender.scheduling.admission.planner import PAUSE_PER_PLANNING_SECOND, Plan, plan
 from extender.scheduling.admission.quorum import Quorum, quorum_of
 from extender.scheduling.admission.roles import Role, most_copies, roles_of
 from extender.scheduling.admission.rulings import Rulings, Unasked
 from extender.scheduling.admission.seats import Seats
-from extender.scheduling.answers import Unavailable
 from extender.scheduling.context import Context
 from extender.scheduling.inquiry import RuleFailed
 

@@ -130,12 +130,14 @@ class InvalidateRequest(_message.Message):
     def __init__(self, all: _Optional[bool] = ..., class_ids: _Optional[_Iterable[str]] = ..., nodes: _Optional[_Iterable[str]] = ..., node_selector: _Optional[str] = ..., predicates: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class InvalidateResponse(_message.Message):
-    __slots__ = ("invalidated", "generation")
+    __slots__ = ("invalidated", "generation", "unknown_nodes")
     INVALIDATED_FIELD_NUMBER: _ClassVar[int]
     GENERATION_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_NODES_FIELD_NUMBER: _ClassVar[int]
     invalidated: int
     generation: float
-    def __init__(self, invalidated: _Optional[int] = ..., generation: _Optional[float] = ...) -> None: ...
+    unknown_nodes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, invalidated: _Optional[int] = ..., generation: _Optional[float] = ..., unknown_nodes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ExplainRequest(_message.Message):
     __slots__ = ("pod", "name", "per_node")

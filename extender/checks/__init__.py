@@ -1,0 +1,1 @@
+"""Approvals from outside that a pod must have before it is placed."""

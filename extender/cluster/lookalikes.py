@@ -1,0 +1,126 @@
+"""Pods that selectors and affinity cannot tell apart, grouped so that each group is matched once."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple, Protocol
+
+import msgspec
+
+from extender.cluster.selector_index import SelectorIndex
+from extender.model.affinity import PodTerms, Term
+from extender.model.meta import Labels
+from extender.model.pod import Pod
+from extender.model.selectors import CONTROLLER, NAMESPACE, TERMINATING, Selector, matches
+
+
+class Traits(msgspec.Struct, frozen=True, gc=False, cache_hash=True):
+    labels: tuple[tuple[str, str], ...]
+    terms: PodTerms
+    priority: int
+
+
+class HeldTerm(NamedTuple):
+    """A term of a pod that holds room. `weight` is None for required anti-affinity."""
+
+    term: Term
+    weight: int | None
+
+
+def selectable_labels(pod: Pod) -> Labels:
+    metadata = pod.metadata
+    labels = metadata.labels | {NAMESPACE: metadata.namespace}
+    if controller := metadata.controller:
+        labels[CONTROLLER] = controller.uid
+    if metadata.deletion_timestamp:
+        labels[TERMINATING] = ""
+    return labels
+
+
+def traits_of(pod: Pod) -> Traits:
+    return Traits(tuple(sorted(selectable_labels(pod).items())), pod.terms, pod.spec.priority)
+
+
+class RowCounts(Protocol):
+    """Pods per node row. `held` counts reservations too, `placed` does not."""
+
+    placed: dict[int, int]
+    held: dict[int, int]
+
+
+def count_pod(counts: RowCounts, row: int, reserved: bool, sign: int) -> None:
+    for per_row in (counts.held,) if reserved else (counts.held, counts.placed):
+        if total := per_row.pop(row, 0) + sign:
+            per_row[row] = total
+
+
+class Lookalikes(msgspec.Struct, eq=False, gc=False):
+    traits: Traits
+    labels: Labels
+    held_terms: tuple[HeldTerm, ...]
+    placed: dict[int, int]
+    held: dict[int, int]
+
+
+@lru_cache(maxsize=4096)
+def _held_terms(terms: PodTerms) -> tuple[HeldTerm, ...]:
+    # A term that a pod lists twice pulls twice.
+    weights: dict[Term, int] = {}
+    for term, weight in terms.pulls():
+        weights[term] = weights.get(term, 0) + weight
+    repelling = [HeldTerm(term, None) for term in terms.anti_affinity]
+    return (*repelling, *(HeldTerm(*pull) for pull in weights.items()))
+
+
+class LookalikeIndex:
+    def __init__(self) -> None:
+        self.repelling_terms = SelectorIndex[HeldTerm]()
+        self.pulling_terms = SelectorIndex[HeldTerm]()
+        self.repelling_version = 0
+        self._by_traits: dict[Traits, Lookalikes] = {}
+        # Dicts and not sets: the garbage collector skips a dict that holds nothing of interest to it.
+        self._by_label: dict[tuple[str, str], dict[Lookalikes, None]] = {}
+        self._by_term: dict[HeldTerm, set[Lookalikes]] = {}
+
+    def get(self, traits: Traits) -> Lookalikes:
+        group = self._by_traits.get(traits)
+        if group is None:
+            group = self._by_traits[traits] = Lookalikes(
+                traits, dict(traits.labels), _held_terms(traits.terms), {}, {}
+            )
+            for label in traits.labels:
+                self._by_label.setdefault(label, {})[group] = None
+            for held in group.held_terms:
+                if held not in self._by_term:
+                    self._by_term[held] = set()
+                    self._index_of(held).add(held, held.term.selector)
+                    self.repelling_version += held.weight is None
+                self._by_term[held].add(group)
+        return group
+
+    def drop(self, group: Lookalikes) -> None:
+        del self._by_traits[group.traits]
+        for label in group.traits.labels:
+            del self._by_label[label][group]
+            if not self._by_label[label]:
+                del self._by_label[label]
+        for held in group.held_terms:
+            self._by_term[held].remove(group)
+            if not self._by_term[held]:
+                del self._by_term[held]
+                self._index_of(held).discard(held)
+                self.repelling_version += held.weight is None
+
+    def matching(self, selector: Selector) -> Iterator[Lookalikes]:
+        choices = [
+            [self._by_label.get((each.key, value), ()) for value in each.values]
+            for each in selector
+            if each.operator == "In"
+        ]
+        groups = min(choices, key=lambda sets: sum(map(len, sets))) if choices else [self._by_traits.values()]
+        return (group for bucket in groups for group in bucket if matches(selector, group.labels))
+
+    def holding(self, term: HeldTerm) -> Iterator[Lookalikes]:
+        return iter(self._by_term.get(term, ()))
+
+    def _index_of(self, held: HeldTerm) -> SelectorIndex[HeldTerm]:
+        return self.repelling_terms if held.weight is None else self.pulling_terms

@@ -1,0 +1,1 @@
+"""Files that users write or save: YAML, pod templates, defaults and snapshots."""

@@ -1,0 +1,117 @@
+"""Cluster state from the files that `eqclass snapshot` and `kubectl get -o json` or `-o yaml` write."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+from msgspec import UNSET, Raw, UnsetType
+
+from extender.manifests.admission_plugins import Admission, Policy
+from extender.manifests.conform import conform
+from extender.manifests.documents import Document, json_documents, parse_documents, read_text, source_name
+from extender.manifests.objects import UNTYPED, ObjectType, is_kind, objects_in
+from extender.manifests.stored import STORED_KINDS, Owner, group_of, stored_kind
+from extender.model.budget import DisruptionBudget
+from extender.model.errors import BadInput
+from extender.model.kinds import KubeObject
+from extender.model.meta import ObjectMeta
+
+Key = tuple[str, str, str, str]
+"""Group, kind, namespace and name."""
+
+UNREADABLE = (BadInput, msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+_BY_LOWER_CASE = {kind.lower(): kind for _, kind in STORED_KINDS}
+
+
+class _Head(ObjectType, frozen=True):
+    items: list[Raw] | UnsetType | None = UNSET
+
+
+@dataclass
+class Snapshot:
+    """Of two objects with one key, the later is kept."""
+
+    objects: dict[Key, KubeObject] = field(default_factory=dict)
+    budgets: dict[Key, DisruptionBudget] = field(default_factory=dict)
+    metadata: dict[Key, ObjectMeta] = field(default_factory=dict)
+    """Of every object, whatever its kind, since any may own a pod."""
+    admission: Admission = field(default_factory=Admission)
+
+    def add(self, data: Raw, where: str, inherited: ObjectType = UNTYPED) -> None:
+        """An object, or a list of them. What a machine wrote is never built as Python objects."""
+        items: list[Raw] | None = None
+        with suppress(*UNREADABLE):
+            head = msgspec.json.decode(data, type=_Head)
+            own = ObjectType(head.api_version or inherited.api_version, head.kind or inherited.kind)
+            if not own.kind.endswith("List") or head.items is UNSET:
+                return self.add_object(own.api_version, own.kind, data)
+            items = head.items or []
+        if items is None:
+            # The slower reader forgives more, and says exactly what is wrong with the rest.
+            (document,) = json_documents(bytes(data).decode(), where)
+            return self.add_document(Document(document.value, where), inherited)
+        for index, item in enumerate(items):
+            self.add(item, f"{where}, items[{index}]", own.of_items)
+
+    def add_document(self, document: Document, inherited: ObjectType = UNTYPED) -> None:
+        for obj in objects_in(document, inherited):
+            with obj.naming_errors():
+                value = conform(obj.value, stored_kind(obj.api_version, obj.kind).shape, obj.place)
+                self.add_object(obj.api_version, obj.kind, Raw(json.dumps({"metadata": {}} | value).encode()))
+
+    def add_object(self, api_version: str, kind: str, data: Raw) -> None:
+        """Raises one of UNREADABLE."""
+        _check_kind(kind)
+        stored = stored_kind(api_version, kind)
+        obj = stored.decode(data)
+        metadata = obj.metadata
+        if not metadata.name:
+            raise BadInput(f"this {kind} has no `metadata.name`")
+        if stored.namespaced is not None and stored.namespaced != bool(metadata.namespace):
+            metadata = msgspec.structs.replace(metadata, namespace="default" if stored.namespaced else "")
+            obj = msgspec.structs.replace(obj, metadata=metadata)
+        key = (group_of(api_version, kind), kind, metadata.namespace, metadata.name)
+        self.metadata[key] = metadata
+        if isinstance(obj, DisruptionBudget):
+            self.budgets[key] = obj
+        elif isinstance(obj, Policy):
+            self.admission.add(obj, metadata.namespace)
+        elif not isinstance(obj, Owner):
+            self.objects[key] = obj
+
+
+def read_snapshot(paths: Iterable[Path]) -> Snapshot:
+    snapshot = Snapshot()
+    for path in paths:
+        text, source = read_text(path), source_name(path)
+        if (values := _as_json(text)) is not None:
+            for index, value in enumerate(values):
+                snapshot.add(value, f"{source}, item {index + 1}" if len(values) > 1 else source)
+        elif documents := parse_documents(text, path):
+            for document in documents:
+                snapshot.add_document(document)
+        else:
+            raise BadInput(f"{source}: the file is empty")
+    return snapshot
+
+
+def _as_json(text: str) -> list[Raw] | None:
+    """The value, or those of an array. None unless the text is one JSON value."""
+    try:
+        whole = msgspec.json.decode(text.encode(), type=Raw)
+        is_array = memoryview(whole)[0] == ord("[")
+        return (msgspec.json.decode(whole, type=list[Raw]) or None) if is_array else [whole]
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def _check_kind(kind: str) -> None:
+    """Other kinds are passed over, so a mistyped one would lose its object without a word."""
+    if not kind:
+        raise BadInput("`kind` is missing; if this is the output of kubectl, it was cut short")
+    if not is_kind(kind) or _BY_LOWER_CASE.get(kind.lower(), kind) != kind:
+        raise BadInput(f"{kind!r:.80} is not a kind, such as Node or Pod")

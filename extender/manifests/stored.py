@@ -1,0 +1,83 @@
+"""The kinds that a snapshot holds. Of any other it holds only the metadata, since any may own a pod."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+
+from extender.manifests.admission_plugins import LimitRange, Policy, PriorityClass, RuntimeClass
+from extender.model import pod_group
+from extender.model.budget import DisruptionBudget
+from extender.model.kinds import GROUP_KINDS, KINDS, KubeObject
+from extender.model.meta import ObjectMeta, Part
+from extender.model.node import Namespace, Node
+from extender.model.pod import JsonBytes
+from extender.model.pod_spec import PodSpec, PodStatus
+from extender.model.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
+
+
+class Owner(Part, frozen=True):
+    metadata: ObjectMeta
+
+
+class _Pod(Part, frozen=True):
+    metadata: ObjectMeta
+    spec: PodSpec
+    status: PodStatus = PodStatus()
+
+
+class GroupShape(Part, frozen=True):
+    metadata: ObjectMeta
+    spec: pod_group.GroupSpec | None = None
+
+
+Stored = KubeObject | DisruptionBudget | Policy | Owner
+
+
+class StoredKind(NamedTuple):
+    shape: type[Part]
+    """The fields that are read, as they stand in the API."""
+    decode: Callable[[JsonBytes], Stored]
+    namespaced: bool | None
+    """None if the object itself must tell."""
+    path: str = ""
+    """Where the API server lists it, unless that takes discovery."""
+
+
+def _followed(name: str, shape: type[Part], namespaced: bool = False) -> StoredKind:
+    return StoredKind(shape, KINDS[name].decode, namespaced, KINDS[name].path)
+
+
+def _other(shape: type[DisruptionBudget | Policy | Owner], namespaced: bool | None, path: str) -> StoredKind:
+    return StoredKind(shape, msgspec.json.Decoder(shape).decode, namespaced, path)
+
+
+OWNER = _other(Owner, None, "")
+STORED_KINDS = {
+    ("", "Namespace"): _followed("Namespace", Namespace),
+    ("", "Node"): _followed("Node", Node),
+    ("storage.k8s.io", "StorageClass"): _followed("StorageClass", StorageClass),
+    ("", "PersistentVolume"): _followed("PersistentVolume", PersistentVolume),
+    ("", "PersistentVolumeClaim"): _followed("PersistentVolumeClaim", PersistentVolumeClaim, True),
+    ("", "Pod"): _followed("Pod", _Pod, True),
+    ("policy", "PodDisruptionBudget"): _other(DisruptionBudget, True, "/apis/policy/v1/poddisruptionbudgets"),
+    ("", "LimitRange"): _other(LimitRange, True, "/api/v1/limitranges"),
+    ("scheduling.k8s.io", "PriorityClass"): _other(
+        PriorityClass, False, "/apis/scheduling.k8s.io/v1/priorityclasses"
+    ),
+    ("node.k8s.io", "RuntimeClass"): _other(RuntimeClass, False, "/apis/node.k8s.io/v1/runtimeclasses"),
+    **{
+        (source.partition(".")[2], source.partition(".")[0]): StoredKind(GroupShape, kind.decode, True)
+        for source, kind in GROUP_KINDS.items()
+    },
+}
+# For an object that names no apiVersion.
+_USUAL_GROUPS = {kind: group for (group, kind), stored in STORED_KINDS.items() if stored.path}
+
+
+def group_of(api_version: str, kind: str) -> str:
+    return api_version.rpartition("/")[0] if api_version else _USUAL_GROUPS.get(kind, "")
+
+
+def stored_kind(api_version: str, kind: str) -> StoredKind:
+    return STORED_KINDS.get((group_of(api_version, kind), kind), OWNER)

@@ -1,0 +1,92 @@
+"""What kube-scheduler's own config file says, as far as it decides where pods go."""
+
+from typing import Literal
+
+import msgspec
+
+from extender.model.pod_spec import NodeAffinity, SpreadConstraint
+
+DEFAULT_FILTERS = frozenset(
+    {
+        "NodeUnschedulable",
+        "NodeName",
+        "TaintToleration",
+        "NodeAffinity",
+        "NodePorts",
+        "NodeResourcesFit",
+        "VolumeRestrictions",
+        "NodeVolumeLimits",
+        "VolumeBinding",
+        "VolumeZone",
+        "PodTopologySpread",
+        "InterPodAffinity",
+        "DynamicResources",
+    }
+)
+DEFAULT_WEIGHTS = (
+    ("TaintToleration", 3),
+    ("NodeAffinity", 2),
+    ("PodTopologySpread", 2),
+    ("InterPodAffinity", 2),
+    ("NodeResourcesFit", 1),
+    ("NodeResourcesBalancedAllocation", 1),
+    ("ImageLocality", 1),
+)
+
+
+class ScoringStrategy(msgspec.Struct, frozen=True):
+    type: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"] = "LeastAllocated"
+    resources: tuple[tuple[str, int], ...] = (("cpu", 1), ("memory", 1))
+    """Each with its weight."""
+    shape: tuple[tuple[int, int], ...] = ()
+    """Of RequestedToCapacityRatio: utilisation from 0 to 100, and its score from 0 to 10."""
+
+
+class Profile(msgspec.Struct, frozen=True, eq=False):
+    """One scheduler name's plugins and their arguments, with kube-scheduler's defaults filled in."""
+
+    name: str = "default-scheduler"
+    filters: frozenset[str] = DEFAULT_FILTERS
+    """The filter plugins that the scheduler runs itself."""
+    weights: tuple[tuple[str, int], ...] = DEFAULT_WEIGHTS
+    """The score plugins that are on."""
+    preempts: bool = True
+    """Whether DefaultPreemption is on."""
+    strategy: ScoringStrategy = ScoringStrategy()
+    balanced_resources: tuple[str, ...] = ("cpu", "memory")
+    ignored_resources: frozenset[str] = frozenset()
+    """With those that an extender marks `ignoredByScheduler`."""
+    ignored_resource_groups: frozenset[str] = frozenset()
+    added_affinity: NodeAffinity | None = None
+    default_constraints: tuple[SpreadConstraint, ...] | None = None
+    """None for the scheduler's own, as with `defaultingType: System`."""
+    hard_pod_affinity_weight: int = 1
+    ignore_preferred_terms_of_existing_pods: bool = False
+    not_reproduced: tuple[str, ...] = ()
+    """What the profile has that eqclass cannot work out, each as a phrase. With any, no pod is batched."""
+    scores_reproduced: bool = True
+    """False if one of those scores nodes, so that the scheduler must choose the node."""
+
+
+class OtherExtender(msgspec.Struct, frozen=True):
+    url: str
+    managed_resources: frozenset[str] = frozenset()
+    """It is asked about the pods that name one of these, or about every pod if there are none."""
+    scores: bool = False
+
+
+class SchedulerSetup(msgspec.Struct, frozen=True):
+    """A whole KubeSchedulerConfiguration."""
+
+    profiles: dict[str, Profile]
+    other_extenders: tuple[OtherExtender, ...] = ()
+    lease: tuple[str, str] | None = None
+    """Namespace and name, if the scheduler elects a leader."""
+    qps: float = 50
+    burst: int = 100
+    places: bool = True
+    """Whether eqclass is asked through `place`, and not through `filter`."""
+    binds: bool = False
+    """Whether eqclass has the bind verb."""
+    fails_open: bool = False
+    """Whether eqclass is `ignorable`. It then has two entries: `place`, and after it `batch`."""

@@ -1,0 +1,1 @@
+"""The admin API, over gRPC and as JSON."""

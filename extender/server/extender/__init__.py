@@ -1,0 +1,1 @@
+"""The verbs that kube-scheduler calls, in their wire form."""

@@ -1,0 +1,1 @@
+"""What every port shares: TLS, tokens and limits."""

@@ -1,0 +1,189 @@
+"""The classes, the pending pods and the map of the nodes, as the page shows them."""
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, TypeVar
+
+from extender.insight import wording
+from extender.insight.answers import Explanation
+from extender.insight.census import Members, census
+from extender.insight.explain import explain_class
+from extender.insight.fields import fields_of
+from extender.insight.pace import Pace
+from extender.model.node import ZONE
+from extender.model.pod import Pod
+from extender.scheduling.engine import Engine
+from extender.server.ui.polling import NO_POD, Outcome, glances
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+CLASSES_PER_PAGE = 10
+PENDING_PER_PAGE = 8
+_NAMES_SHOWN = 3
+_REASONS_SHOWN = 5
+_CHANGES_SHOWN = 3
+
+
+class PageData:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._context = engine.context
+        self._ask = glances(engine.context)
+
+    async def classes(self, search: str, offset: int) -> Json:
+        pace, found = Pace(), []
+        for members in await census(self._context, every_scheduler=True):
+            await pace()
+            own = (members.class_id, self._title(members), *members.owners)
+            if _mentions(search, *own) or await _matching(members, search, pace):
+                found.append(members)
+        shown, page = _page(found, offset, CLASSES_PER_PAGE)
+        return page | {"rows": [await self._class_row(members, pace) for members in shown]}
+
+    async def pending(self, search: str, offset: int) -> Json:
+        pace, found = Pace(), []
+        for members in await census(self._context, every_scheduler=True):
+            if pods := await _matching(members, search, pace):
+                found.append(replace(members, pods=pods))
+        found.sort(key=lambda each: (-len(each.pods), each.class_id))
+        shown, page = _page(found, offset, PENDING_PER_PAGE)
+        return page | {"rows": [await self._pending_row(members, pace) for members in shown]}
+
+    async def node_map(self, class_id: str) -> Json | None:
+        everyone = await census(self._context, every_scheduler=True)
+        members = next((each for each in everyone if each.class_id == class_id), None)
+        if members is None:
+            return None
+        pace = Pace()
+        explanation = await self._explain(members, pace) if members.pods else None
+        outcomes = await self._outcomes(members, pace)
+        fitting = f"No pod of it is pending. One would fit on {wording.counted(_feasible(outcomes), 'node')}."
+        return {
+            "classId": class_id,
+            "summary": explanation.summary if explanation else fitting,
+            "notes": _unasked(outcomes) + (_notes(explanation) if explanation else []),
+            "fields": fields_of(members.key),
+            "reasons": [
+                {"kind": kind, "predicate": predicate, "reason": reason, "nodes": len(rows)}
+                for kind, predicate, reason, rows in outcomes
+            ],
+            "zones": self._zones(outcomes),
+        }
+
+    async def _class_row(self, members: Members, pace: Pace) -> Json:
+        outcomes, fields = await self._outcomes(members, pace), fields_of(members.key._replace(rules=()))
+        requests = [name for name in fields if name.startswith("requests.")]
+        amounts = [f"{fields.pop(name)} {name.removeprefix('requests.')}" for name in requests]
+        return {
+            "classId": members.class_id,
+            "title": self._title(members),
+            "traits": ", ".join([*amounts, *fields]) or "no requests or constraints",
+            "cached": members.entry is not None,
+            "hits": members.hits,
+            "pendingPods": len(members.pods),
+            "feasibleNodes": _feasible(outcomes),
+            "unasked": any(each.kind == "unasked" for each in outcomes),
+        }
+
+    async def _pending_row(self, members: Members, pace: Pace) -> Json:
+        explanation = await self._explain(members, pace)
+        # Where some node fits, the others are not why it waits.
+        refused = [] if explanation.feasible_nodes else explanation.reasons
+        reasons, others = refused[:_REASONS_SHOWN], refused[_REASONS_SHOWN:]
+        unasked = _unasked(await self._outcomes(members, pace)) if explanation.feasible_nodes else []
+        notes = [*unasked, *explanation.waiting, *explanation.not_evaluated]
+        return {
+            "classId": members.class_id,
+            "pods": len(members.pods),
+            "names": [pod.full_name for pod in members.pods[:_NAMES_SHOWN]],
+            "oldestSeconds": _oldest_seconds(members.pods),
+            "summary": " ".join([explanation.summary, *notes]),
+            "reasons": [{"reason": each.reason, "nodes": each.nodes} for each in reasons],
+            "otherNodes": sum(each.nodes for each in others),
+        }
+
+    async def _explain(self, members: Members, pace: Pace) -> Explanation:
+        return (await explain_class(self._engine, members.pods, pace, self._ask)).explanation
+
+    async def _outcomes(self, members: Members, pace: Pace) -> list[Outcome]:
+        context = self._context
+        # As in the explanation, a pod that holds no room speaks for the class.
+        roomless = (pod for pod in members.pods if context.ledger.get(pod.uid) is None)
+        pod = next(roomless, members.pods[0] if members.pods else NO_POD)
+        await pace()
+        return await self._ask(context, pod).outcomes(members)
+
+    def _title(self, members: Members) -> str:
+        if members.owners:
+            name, others = min(members.owners).partition("/")[2], len(members.owners) - 1
+            return f"{name} and {others:,} more" if others else name
+        if members.pods:
+            return members.pods[0].full_name
+        last = self._context.ledger.get(members.entry.last_pod) if members.entry else None
+        return f"like {last.namespace}/{last.name}" if last else "No pending pod"
+
+    def _zones(self, outcomes: list[Outcome]) -> list[Json]:
+        nodes, zones = self._context.nodes, dict[int, Json]()
+        column = nodes.labels.column(ZONE)
+        for index, outcome in enumerate(outcomes):
+            for name, zone in zip(
+                nodes.names_of(outcome.rows), column.ids[outcome.rows].tolist(), strict=True
+            ):
+                if zone not in zones:
+                    zones[zone] = {"name": column.values[zone], "nodes": [], "reasons": []}
+                zones[zone]["nodes"].append(name)
+                zones[zone]["reasons"].append(index)
+        return list(zones.values())
+
+
+def _feasible(outcomes: list[Outcome]) -> int:
+    return sum(len(each.rows) for each in outcomes if each.kind != "refused")
+
+
+def _unasked(outcomes: list[Outcome]) -> list[str]:
+    unasked = (each for each in outcomes if each.kind == "unasked")
+    return [f"On {len(each.rows):,} of them, {each.predicate} has not been asked." for each in unasked]
+
+
+def _notes(explanation: Explanation) -> list[str]:
+    changes = [
+        f"To make it fit: {each.change} ({wording.counted(each.nodes, 'node')})."
+        for each in explanation.changes[:_CHANGES_SHOWN]
+    ]
+    misses = [
+        f"Nearest miss: {each.node} {'; '.join(blocker.detail for blocker in each.blockers)}."
+        for each in explanation.nearest_misses[:1]
+    ]
+    return [*explanation.waiting, *changes, *misses, *explanation.not_evaluated]
+
+
+async def _matching(members: Members, search: str, pace: Pace) -> list[Pod]:
+    if search in members.class_id:
+        return members.pods
+    found = []
+    for pod in members.pods:
+        await pace()
+        if _mentions(search, pod.full_name, pod.metadata.controller_name or ""):
+            found.append(pod)
+    return found
+
+
+def _mentions(search: str, *texts: str) -> bool:
+    return any(search in text.lower() for text in texts)
+
+
+def _page(items: list[T], offset: int, limit: int) -> tuple[list[T], Json]:
+    """The last page, if the list has become too short for the one wanted."""
+    offset = max(0, min(offset, len(items) - 1)) // limit * limit
+    return items[offset : offset + limit], {"total": len(items), "offset": offset, "limit": limit}
+
+
+def _oldest_seconds(pods: list[Pod]) -> int | None:
+    # The API server writes them all in UTC, so they sort as text.
+    with suppress(ValueError, OverflowError):
+        oldest = min(filter(None, (pod.metadata.creation_timestamp for pod in pods)))
+        return int(time.time() - datetime.fromisoformat(oldest).timestamp())
+    return None

@@ -1,0 +1,1 @@
+"""`serve --shadow`: watches another scheduler and judges its placements, without writing."""
