@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from extender.manifests.yaml_reader import MAX_DEPTH, TOO_DEEP, BadYaml, Unquoted, number, yaml_documents
 from extender.model.errors import BadInput
+from extender.model.files import MAX_FILE_BYTES, read_file, read_stream
 
 STANDARD_INPUT = Path("-")
-_LARGE_JSON = 4 << 20
-_STARTS_LIKE_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+is_json = re.compile(r'\s*(\[\s*)?\{\s*"').match
+"""How a file starts decides which parser reads it."""
 _SURROGATE = re.compile("[\\ud800-\\udfff]")
 _BETWEEN_VALUES = re.compile(r"(?:\s+|---)*")
 
@@ -21,7 +22,7 @@ Place = tuple[str | int, ...]
 
 
 class Document(NamedTuple):
-    """`value` is as written: its numbers and booleans are `Unquoted`."""
+    """`value` is as written: a number or boolean that could be spelled another way is `Unquoted`."""
 
     value: Any
     source: str
@@ -41,30 +42,27 @@ def source_name(path: Path) -> str:
     return "standard input" if path == STANDARD_INPUT else str(path)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     """In UTF-8, or in the UTF-16 that PowerShell redirects to."""
+    source = source_name(path)
+    data = read_stream(sys.stdin.buffer, source, limit) if path == STANDARD_INPUT else read_file(path, limit)
     try:
-        data = sys.stdin.buffer.read() if path == STANDARD_INPUT else path.read_bytes()
         # Files joined by `cat` have a byte-order mark each.
         return data.decode(json.detect_encoding(data)).replace("\n\ufeff", "\n")
-    except OSError as error:
-        raise BadInput(f"{source_name(path)}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
-        raise BadInput(f"{source_name(path)}, line {line}: not UTF-8 or UTF-16 text") from None
+        raise BadInput(f"{source}, line {line}: not UTF-8 or UTF-16 text") from None
 
 
 def parse_documents(text: str, path: Path) -> list[Document]:
-    """Those that are not empty. Small JSON is read as YAML if it can be, since that gives lines."""
+    """Those that are not empty."""
     source = source_name(path)
-    like_json = _STARTS_LIKE_JSON.match(text)
-    if not like_json or len(text) < _LARGE_JSON:
-        try:
-            return [Document(value, source, line) for value, line in yaml_documents(text)]
-        except BadYaml as error:
-            if not like_json:
-                raise BadInput(f"{source}, line {error.line}: {error}") from None
-    return list(json_documents(text, source))
+    if is_json(text):
+        return list(_json_documents(text, source))
+    try:
+        return [Document(value, source, line) for value, line in yaml_documents(text)]
+    except BadYaml as error:
+        raise BadInput(f"{source}, line {error.line}: {error}") from None
 
 
 def parse_yaml(text: str, path: Path) -> list[Any]:
@@ -80,7 +78,7 @@ def plain(value: Any) -> Any:
     return value.value if isinstance(value, Unquoted) else value
 
 
-def json_documents(text: str, source: str) -> Iterator[Document]:
+def _json_documents(text: str, source: str) -> Iterator[Document]:
     """Values one after another, as from `jq '.items[]'` or from two dumps in one file."""
     decoder = json.JSONDecoder(
         object_pairs_hook=_object, parse_int=number, parse_float=number, parse_constant=str
@@ -103,9 +101,8 @@ def json_documents(text: str, source: str) -> Iterator[Document]:
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        if key in found:
-            raise BadInput(f"duplicate key {key!r}")
-        found[key] = Unquoted(json.dumps(value), value) if isinstance(value, bool) else value
+        if found.setdefault(key, value) != value:
+            raise BadInput(f"duplicate key {key!r}, with another value")
     return found
 
 

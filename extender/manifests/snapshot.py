@@ -1,8 +1,8 @@
 """Cluster state from the files that `eqclass snapshot` and `kubectl get -o json` or `-o yaml` write."""
 
 import json
+import re
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,9 +11,10 @@ from msgspec import UNSET, Raw, UnsetType
 
 from extender.manifests.admission_plugins import Admission, Policy
 from extender.manifests.conform import conform
-from extender.manifests.documents import Document, json_documents, parse_documents, read_text, source_name
+from extender.manifests.documents import Document, is_json, parse_documents, read_text, source_name
 from extender.manifests.objects import UNTYPED, ObjectType, is_kind, objects_in
 from extender.manifests.stored import STORED_KINDS, Owner, group_of, stored_kind
+from extender.manifests.yaml_reader import TOO_DEEP, number
 from extender.model.budget import DisruptionBudget
 from extender.model.errors import BadInput
 from extender.model.kinds import KubeObject
@@ -23,6 +24,8 @@ Key = tuple[str, str, str, str]
 """Group, kind, namespace and name."""
 
 UNREADABLE = (BadInput, msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+MAX_SNAPSHOT_BYTES = 4 << 30
 
 _BY_LOWER_CASE = {kind.lower(): kind for _, kind in STORED_KINDS}
 
@@ -43,18 +46,16 @@ class Snapshot:
 
     def add(self, data: Raw, where: str, inherited: ObjectType = UNTYPED) -> None:
         """An object, or a list of them. What a machine wrote is never built as Python objects."""
-        items: list[Raw] | None = None
-        with suppress(*UNREADABLE):
+        try:
             head = msgspec.json.decode(data, type=_Head)
             own = ObjectType(head.api_version or inherited.api_version, head.kind or inherited.kind)
             if not own.kind.endswith("List") or head.items is UNSET:
                 return self.add_object(own.api_version, own.kind, data)
-            items = head.items or []
-        if items is None:
-            # The slower reader forgives more, and says exactly what is wrong with the rest.
-            (document,) = json_documents(bytes(data).decode(), where)
-            return self.add_document(Document(document.value, where), inherited)
-        for index, item in enumerate(items):
+        except (BadInput, msgspec.ValidationError):
+            # `conform` takes a number for a label, and says exactly what is wrong with the rest.
+            value = msgspec.json.Decoder(float_hook=number).decode(data)
+            return self.add_document(Document(value, where), inherited)
+        for index, item in enumerate(head.items or ()):
             self.add(item, f"{where}, items[{index}]", own.of_items)
 
     def add_document(self, document: Document, inherited: ObjectType = UNTYPED) -> None:
@@ -87,10 +88,9 @@ class Snapshot:
 def read_snapshot(paths: Iterable[Path]) -> Snapshot:
     snapshot = Snapshot()
     for path in paths:
-        text, source = read_text(path), source_name(path)
-        if (values := _as_json(text)) is not None:
-            for index, value in enumerate(values):
-                snapshot.add(value, f"{source}, item {index + 1}" if len(values) > 1 else source)
+        text, source = read_text(path, MAX_SNAPSHOT_BYTES), source_name(path)
+        if is_json(text):
+            _add_json(snapshot, text, source)
         elif documents := parse_documents(text, path):
             for document in documents:
                 snapshot.add_document(document)
@@ -99,14 +99,28 @@ def read_snapshot(paths: Iterable[Path]) -> Snapshot:
     return snapshot
 
 
-def _as_json(text: str) -> list[Raw] | None:
-    """The value, or those of an array. None unless the text is one JSON value."""
+def _add_json(snapshot: Snapshot, text: str, source: str) -> None:
+    """Objects or arrays of them, one after another."""
+    data = text.replace("\n---", "\n").encode()
     try:
-        whole = msgspec.json.decode(text.encode(), type=Raw)
-        is_array = memoryview(whole)[0] == ord("[")
-        return (msgspec.json.decode(whole, type=list[Raw]) or None) if is_array else [whole]
-    except (msgspec.DecodeError, RecursionError):
-        return None
+        values = [
+            each
+            for value in msgspec.json.Decoder(Raw).decode_lines(data)
+            for each in (msgspec.json.decode(value, type=list[Raw]) if _is_array(value) else [value])
+        ]
+        for index, value in enumerate(values):
+            snapshot.add(value, f"{source}, item {index + 1}" if len(values) > 1 else source)
+    except msgspec.DecodeError as error:
+        # msgspec gives the position only as text, and none for a file that was cut short.
+        byte = re.search(r"\(byte (\d+)\)", str(error))
+        line = data.count(b"\n", 0, int(byte[1]) if byte else None) + 1
+        raise BadInput(f"{source}, line {line}: not valid JSON: {error}") from None
+    except RecursionError:
+        raise BadInput(f"{source}: {TOO_DEEP}") from None
+
+
+def _is_array(value: Raw) -> bool:
+    return memoryview(value)[0] == ord("[")
 
 
 def _check_kind(kind: str) -> None:

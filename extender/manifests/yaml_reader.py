@@ -155,9 +155,10 @@ class _Builder:
             if key == "<<" and not getattr(event, "style", None):
                 _merge(mapping, value, written, line)
                 continue
-            # Charts often repeat a label. At the top, a repeat means two files joined without `---`.
-            if key in written and (depth == 0 or isinstance(value, dict | list) or value != mapping[key]):
-                raise BadYaml(line, f"duplicate key {key!r}")
+            # Charts often repeat a label or a selector, and kubectl applies them.
+            if key in written and value != mapping[key]:
+                advice = "; is a `---` missing?" if depth == 0 else ""
+                raise BadYaml(line, f"duplicate key {key!r}, with another value{advice}")
             written.add(key)
             mapping[key], mapping.lines[key] = value, line
         return mapping

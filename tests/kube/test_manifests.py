@@ -2,6 +2,7 @@
 
 import io
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import yaml
 from devkit import builders as b
 from extender.manifests.workloads import read_manifests
 from extender.model.errors import BadInput
+from extender.model.files import MAX_FILE_BYTES
 from tests.kube.written import ALIAS_BOMB, FROM_HELM, SAVED_AS, decoded
 
 TEMPLATE = {"spec": b.pod_spec(cpu=1)}
@@ -147,6 +149,32 @@ def test_standard_input_and_directories_are_read(tmp_path, monkeypatch):
     assert (piped.where, filed.where) == ("standard input, line 1", f"{tmp_path}/web.yml, line 11")
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        POD + "  nodeSelector: {a: b}\n  replicas: 2\n  nodeSelector: {a: b}",
+        '{"kind": "Pod", "spec": {"nodeSelector": {"a": "b"}, "replicas": 2, "nodeSelector": {"a": "b"},'
+        '"containers": [{"name": "a"}]}, "kind": "Pod"}',
+    ],
+)
+def test_a_key_may_be_repeated_with_the_same_value(read, content):
+    (template,) = read(content)
+    assert (template.replicas, template.pod["spec"]["nodeSelector"]) == (2, {"a": "b"})
+
+
+def test_a_file_past_the_limit_is_refused(tmp_path):
+    with (tmp_path / "big.yaml").open("wb") as file:
+        file.truncate(MAX_FILE_BYTES + 1)
+    with pytest.raises(BadInput, match=r"big\.yaml: larger than the limit of 64 MiB"):
+        read_manifests([tmp_path])
+    with pytest.raises(BadInput, match="/dev/zero: not text"):
+        read_manifests([Path("/dev/zero")])
+    with subprocess.Popen(["yes"], stdout=subprocess.PIPE) as endless:
+        with pytest.raises(BadInput, match="larger than the limit"):
+            read_manifests([Path(f"/dev/fd/{endless.stdout.fileno()}")])
+        endless.kill()
+
+
 def test_an_object_keeps_its_own_namespace(read):
     templates = read([CLEAN, b.pod("p", namespace="own")], "team")
     assert [each.pod["metadata"]["namespace"] for each in templates] == ["team", "own"]
@@ -174,7 +202,7 @@ BAD = [
     ("kind: Service\n", "in.yaml: no pod template found"),
     ("NAME READY\nweb 1/1\n", "in.yaml, line 1: not a Kubernetes object"),
     (POD.removeprefix("kind: Pod\n"), "line 1: kind: is missing"),
-    (POD * 2, "line 6: duplicate key 'kind'"),
+    (POD + POD.replace("{name: p}", "{name: q}"), "line 7: duplicate key 'metadata'.*is a `---` missing"),
     (POD + "    name: b", "line 6: duplicate key 'name'"),
     (POD + "    image: {{ .Values.image }}", "line 6: .*run `helm template` first"),
     (POD + "\timage: a", "line 6: .*indent with spaces"),
@@ -190,7 +218,7 @@ BAD = [
     (POD + "  nodeSelector: [a]", "spec.nodeSelector: expected a mapping, not a list"),
     (POD + "  tolerations: [{operator: exists}]", r"\[0\].operator: expected Equal or Exists"),
     (POD + "  topologySpreadConstraints: [{maxSkew: 1, topologyKey: a}]", "whenUnsatisfiable: is missing"),
-    (POD + "  priority: 9999999999", r"line 1 \(Pod p\): .*spec.priority"),
+    (POD + "  priority: 9999999999", r"line 6 \(Pod p\): spec.priority: .* to 2147483647"),
     (POD + "  replicas: '3'", "line 6 .*spec.replicas: .*remove the quotes"),
     (POD + "  replicas: -1", "spec.replicas: expected a whole number from 0 up, not -1"),
     (FROM_HELM.replace("containers:", "container:"), "line 31 .*did you mean containers"),

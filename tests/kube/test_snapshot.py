@@ -111,7 +111,7 @@ def test_a_later_file_wins_and_other_groups_are_not_nodes(read):
         ("NAME STATUS\nn1 Ready\n", "file1, line 1: not a Kubernetes object"),
         (json.dumps(LIST, indent=1)[:200], r"file1, line \d+: not valid JSON"),
         ("kind: Pod\nspec: [\n", r"file1, line \d+"),
-        (yaml.safe_dump(LIST) * 2, r"line \d+: duplicate key 'apiVersion'"),
+        (yaml.safe_dump(LIST) + "items: []", r"line \d+: duplicate key 'items'"),
         (yaml.safe_dump(LIST).removesuffix("kind: List\n"), "`kind` is missing"),
         (
             {"kind": "List", "items": [NODE, {"kind": "Node"}]},
@@ -123,7 +123,7 @@ def test_a_later_file_wins_and_other_groups_are_not_nodes(read):
         ({"kind": "NodeList", "items": [{"spec": 1}]}, r"items\[0\]: spec: expected a mapping"),
         (NODE | {"kind": "node"}, "'node' is not a kind"),
         (NODE | {"kind": "Node "}, "'Node ' is not a kind"),
-        (b.pod("p", priority=float("nan")), "spec.priority: expected a whole number"),
+        (b.pod("p", priority=1.5), "spec.priority: expected a whole number"),
         ("a: &a [*a]", "file1"),
         ("[" * 100_000, "file1"),
         ("[" * 100_000 + "]" * 100_000, "file1"),
