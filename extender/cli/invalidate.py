@@ -49,9 +49,6 @@ def invalidate(
         raise BadInput("give either --all, or any of --class, --node, --node-selector and --predicate")
     body = {"all": everything, **narrowing}
     answers, failed = call_every_admin(admin or [DEFAULT_ADMIN], "/v1/invalidate", body)
-    errors = list(failed.values())
-    if not answers and (len(errors) == 1 or all(isinstance(each, BadInput) for each in errors)):
-        raise errors[0]
     count = len(answers) + len(failed)
     if output is Format.JSON:
         summary = max(answers.values(), key=lambda answer: answer["invalidated"], default={})

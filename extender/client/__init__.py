@@ -9,12 +9,13 @@ import grpc
 import msgspec
 from google.protobuf import json_format
 
-from extender.client.channels import Channels
-from extender.client.files import ClientFiles, FilePath
+from extender.client.files import ClientFiles
 from extender.client.replicas import Replica, call_each, replicas_at
 from extender.insight.answers import Capacity, ClassDiff, ClassList, Explanation, PendingReport
 from extender.model.address import Address
 from extender.model.errors import BadInput
+from extender.model.files import read_file
+from extender.model.tls import FilePath
 from extender.scheduling.admission.reports import CheckOutcome, CheckOutcomes, GangList, GangSummary
 from extender.scheduling.answers import Classification, ClassSummary, Invalidation, Stats
 from extender.server.v1 import eqclass_pb2 as pb
@@ -78,6 +79,14 @@ _ERRORS = {
     grpc.StatusCode.UNAVAILABLE: (Unavailable, "is unavailable"),
     grpc.StatusCode.UNAUTHENTICATED: (Unauthenticated, "refused the call"),
 }
+_MAX_CHANNELS = 32
+_CHANNEL_OPTIONS: list[tuple[str, int | str]] = [
+    ("grpc.enable_http_proxy", 0),
+    # The list of classes names every pending pod.
+    ("grpc.max_receive_message_length", -1),
+    # Otherwise a new channel inherits another's back-off, and fails although the server is back.
+    ("grpc.use_local_subchannel_pool", 1),
+]
 
 
 class Client:
@@ -107,8 +116,11 @@ class Client:
         if not self._addresses:
             raise ValueError("no address is given")
         self._timeout = _checked(timeout)
-        self._files = files = ClientFiles.find(token_file, ca_file, cert_file, key_file, server_name)
-        self._channels = Channels(files, bool(files.ca_file or files.cert_file) if tls is None else tls)
+        self._files = files = ClientFiles(token_file, ca_file, cert_file, key_file, server_name)
+        self._tls = bool(files.ca_file or files.cert_file) if tls is None else tls
+        self._closed = False
+        # With the certificates that each was opened with. A channel closes when its last user drops it.
+        self._stubs: dict[Replica, tuple[list[bytes | None], EqclassStub]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -117,7 +129,8 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._channels.close()
+        self._closed = True
+        self._stubs.clear()
 
     def classify(self, pod: Manifest, *, timeout: float | None = None) -> Classification:
         """The class of a pod, given as its manifest. The pod need not exist."""
@@ -244,33 +257,51 @@ class Client:
     def _call_all(self, method: str, request: object, timeout: float | None) -> list[Any]:
         replicas = [replica for address in self._addresses for replica in replicas_at(address)]
         answers, failed = call_each(
-            replicas, lambda replica: self._call_one(replica, method, request, timeout), (ClientError,)
+            replicas,
+            lambda replica: self._call_one(replica, method, request, timeout),
+            ClientError,
+            BadRequest,
         )
-        errors = list(failed.values())
-        if not answers and (len(errors) == 1 or all(isinstance(each, BadRequest) for each in errors)):
-            raise errors[0]
         if failed:
             raise ReplicasFailed(list(answers), failed)
         return list(answers.values())
 
     def _call_one(self, replica: Replica, method: str, request: object, timeout: float | None) -> Any:
-        if self._channels.closed:
+        if self._closed:
             raise ClientError("the client is closed")
         seconds = self._timeout if timeout is None else _checked(timeout)
         try:
             metadata = tuple(self._files.headers().items())
-            with self._channels.to(replica) as channel:
-                return getattr(EqclassStub(channel), method)(request, timeout=seconds, metadata=metadata)
+            return getattr(self._stub(replica), method)(request, timeout=seconds, metadata=metadata)
         except BadInput as error:
             raise ClientError(str(error)) from None
         except grpc.RpcError as error:
             code, details = error.code(), error.details()
+        # The next call connects afresh, and so follows a replica that has moved.
+        self._stubs.pop(replica, None)
         if code == grpc.StatusCode.INVALID_ARGUMENT:
             raise BadRequest(details)
         if code == grpc.StatusCode.DEADLINE_EXCEEDED:
             raise TimedOut(f"eqclass at {replica.address} did not answer within {seconds:g}s")
         kind, outcome = _ERRORS.get(code, (ClientError, f"answered {code.name}"))
         raise kind(f"eqclass at {replica.address} {outcome}: {details}")
+
+    def _stub(self, replica: Replica) -> EqclassStub:
+        files, address = self._files, replica.address
+        paths = (files.ca_file, files.key_file, files.cert_file) if self._tls else ()
+        pems = [read_file(path) if path else None for path in paths]
+        if (known := self._stubs.get(replica)) and known[0] == pems:
+            return known[1]
+        if self._tls:
+            name = str(address._replace(host=files.server_name or replica.name))
+            options = [*_CHANNEL_OPTIONS, ("grpc.ssl_target_name_override", name)]
+            channel = grpc.secure_channel(str(address), grpc.ssl_channel_credentials(*pems), options)
+        else:
+            channel = grpc.insecure_channel(str(address), _CHANNEL_OPTIONS)
+        if len(self._stubs) >= _MAX_CHANNELS:
+            self._stubs.clear()
+        self._stubs[replica] = known = pems, EqclassStub(channel)
+        return known[1]
 
 
 def _manifest(pod: Manifest) -> dict[str, Any]:

@@ -2,22 +2,12 @@
 
 import os
 import re
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
 
 from extender.model.errors import BadInput
-
-FilePath = str | os.PathLike[str]
+from extender.model.files import read_file
+from extender.model.tls import FilePath
 
 _TOKEN = re.compile(rb"[!-~]+")
-
-
-def read_file(path: FilePath) -> bytes:
-    try:
-        return Path(path).read_bytes()
-    except OSError as error:
-        raise BadInput(f"cannot read {os.fspath(path)}: {error.strerror}") from None
 
 
 def read_tokens(path: FilePath) -> tuple[bytes, ...]:
@@ -30,38 +20,27 @@ def read_tokens(path: FilePath) -> tuple[bytes, ...]:
     return tokens
 
 
-@dataclass(frozen=True)
 class ClientFiles:
     """Paths and not contents: they are read for each call, so that they can rotate."""
 
-    token_file: FilePath | None
-    ca_file: FilePath | None
-    cert_file: FilePath | None
-    key_file: FilePath | None
-    server_name: str | None
-
-    @classmethod
-    def find(
-        cls,
+    def __init__(
+        self,
         token_file: FilePath | None = None,
         ca_file: FilePath | None = None,
         cert_file: FilePath | None = None,
         key_file: FilePath | None = None,
         server_name: str | None = None,
-    ) -> Self:
+    ) -> None:
         """What is not given comes from the environment."""
-        found = cls(
-            token_file or os.environ.get("EQCLASS_TOKEN_FILE") or None,
-            ca_file or os.environ.get("EQCLASS_CA_FILE") or None,
-            cert_file or os.environ.get("EQCLASS_CERT_FILE") or None,
-            key_file or os.environ.get("EQCLASS_KEY_FILE") or None,
-            server_name or os.environ.get("EQCLASS_SERVER_NAME") or None,
-        )
-        if bool(found.cert_file) != bool(found.key_file):
+        self.token_file = token_file or os.environ.get("EQCLASS_TOKEN_FILE") or None
+        self.ca_file = ca_file or os.environ.get("EQCLASS_CA_FILE") or None
+        self.cert_file = cert_file or os.environ.get("EQCLASS_CERT_FILE") or None
+        self.key_file = key_file or os.environ.get("EQCLASS_KEY_FILE") or None
+        self.server_name = server_name or os.environ.get("EQCLASS_SERVER_NAME") or None
+        if bool(self.cert_file) != bool(self.key_file):
             raise BadInput(
                 "a client certificate (EQCLASS_CERT_FILE) and its key (EQCLASS_KEY_FILE) go together"
             )
-        return found
 
     def headers(self) -> dict[str, str]:
         if self.token_file is None:

@@ -34,9 +34,12 @@ def replicas_at(given: Address) -> list[Replica]:
 
 
 def call_each(
-    replicas: Sequence[Replica], call: Callable[[Replica], T], errors: tuple[type[E], ...]
+    replicas: Sequence[Replica], call: Callable[[Replica], T], failure: type[E], bad_request: type[E]
 ) -> tuple[dict[str, T], dict[str, E]]:
-    """The answers and the failures, by address. All go at once, so that a dead replica delays no other."""
+    """The answers and the failures, by address. All go at once, so that a dead replica delays no other.
+
+    Raises the failure of a lone replica, and a `bad_request` that all of them agree on.
+    """
     distinct = {str(replica.address): replica for replica in replicas}
     answers: dict[str, T] = {}
     failures: dict[str, E] = {}
@@ -45,6 +48,9 @@ def call_each(
         for address, outcome in calls.items():
             try:
                 answers[address] = outcome.result()
-            except errors as error:
+            except (failure, bad_request) as error:
                 failures[address] = error
+    errors = list(failures.values())
+    if not answers and (len(errors) == 1 or all(isinstance(each, bad_request) for each in errors)):
+        raise errors[0]
     return answers, failures

@@ -18,6 +18,7 @@ from kubernetes_asyncio.config.incluster_config import InClusterConfigLoader
 from kubernetes_asyncio.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
 from extender.model.errors import BadInput
+from extender.model.tls import client_context
 
 log = logging.getLogger(__name__)
 
@@ -187,11 +188,7 @@ def _tls_context(
     authority: str | None, certificate: str | None, key: str | None, verify: bool, contents: object
 ) -> ssl.SSLContext:
     """Cached until the files' `contents` change, because connections are pooled per context."""
-    context = ssl.create_default_context(cafile=authority)
-    # Python 3.13 turned on checks that Go does not make, and that older cluster authorities fail.
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    if certificate:
-        context.load_cert_chain(certificate, key)
+    context = client_context(authority, certificate, key)
     if not verify:
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE

@@ -1,7 +1,6 @@
 """Another extender's filter, called as kube-scheduler would call it."""
 
 import io
-import ssl
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from extender.cluster.cluster import Cluster
 from extender.model.errors import BadInput
 from extender.model.pod import Pod
 from extender.model.rule_config import DelegateConfig, TlsConfig
+from extender.model.tls import client_context
 from extender.rules.base import PASSES, Rule, RuleError
 from extender.rules.inputs import Inputs
 
@@ -41,8 +41,11 @@ class Delegate(Rule):
         self._url = _parse_url(config.url)
         if config.tls is not None and self._url.scheme != "https":
             raise BadInput("`tls` needs an https `url`")
-        self._tls = _tls_context(config.tls) if config.tls else True
-        self._server_name = config.tls.server_name if config.tls else None
+        tls = config.tls or TlsConfig()
+        if tls.key_file and not tls.cert_file:
+            raise BadInput("`tls.keyFile` needs `tls.certFile`")
+        self._tls = client_context(tls.ca_file, tls.cert_file, tls.key_file)
+        self._server_name = tls.server_name
         self._session: aiohttp.ClientSession | None = None
         self._closed = False
 
@@ -123,18 +126,3 @@ def _parse_url(text: str) -> URL:
     if url.scheme not in ("http", "https") or not url.host:
         raise BadInput("`url` is not the address of a filter verb, such as http://127.0.0.1:9000/filter")
     return url
-
-
-def _tls_context(config: TlsConfig) -> ssl.SSLContext:
-    if config.key_file and not config.cert_file:
-        raise BadInput("`tls.keyFile` needs `tls.certFile`")
-    try:
-        context = ssl.create_default_context(cafile=config.ca_file)
-    except (OSError, ValueError) as error:
-        raise BadInput(f"`tls.caFile` cannot be used: {error}") from None
-    try:
-        if config.cert_file:
-            context.load_cert_chain(config.cert_file, config.key_file, password="")
-    except (OSError, ValueError) as error:
-        raise BadInput(f"`tls.certFile` and `tls.keyFile` cannot be used: {error}") from None
-    return context

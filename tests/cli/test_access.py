@@ -34,7 +34,7 @@ PASSED = "absent.json: No such file"
         (f"{MUTUAL} --plaintext listen admin grpc", "leaves no port"),
         ("--tls-cert tls.crt --tls-key client.key", "are not a certificate and its key"),
         (f"{TLS} --client-ca token", "token holds no CA certificate"),
-        ("--token-file missing", "cannot read missing: No such file"),
+        ("--token-file missing", "missing: No such file"),
         ("--token-file tls.key", "tls.key must hold one token a line"),
         ("--allow-host a:80", "is not a host name"),
         ("--shadow", "--shadow cannot be combined with --snapshot"),

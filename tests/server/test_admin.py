@@ -121,7 +121,9 @@ async def test_each_kind_of_selection_reaches_the_cache(server, channel):
     ]:
         before = await evaluate(server)
         answer = await server.admin("invalidate", selection)
-        assert answer == (200, {"invalidated": 1, "generation": before.generation + 1}), selection
+        assert answer == (200, {"invalidated": 1, "generation": before.generation + 1, "unknownNodes": []}), (
+            selection
+        )
 
     await evaluate(server)
     assert (await EqclassStub(channel).Invalidate(pb.InvalidateRequest(all=True))).invalidated == 1

@@ -79,11 +79,11 @@ async def test_without_trust_no_pod_reaches_it(serve, server, tls, message):
 @pytest.mark.parametrize(
     ("tls", "message"),
     [
-        ({"keyFile": "right.key"}, "needs"),
-        ({"certFile": "right.crt", "keyFile": "wrong.key"}, "cannot be used"),
+        ({"keyFile": "right.key"}, "keyFile` needs"),
+        ({"certFile": "right.crt", "keyFile": "wrong.key"}, "cannot use right.crt with wrong.key"),
     ],
 )
 async def test_a_key_without_its_certificate_is_a_load_error(serve, tls, message):
     extender = await serve()
-    with pytest.raises(BadField, match=f"keyFile` {message}"):
+    with pytest.raises(BadField, match=message):
         extender.world(tls=tls)

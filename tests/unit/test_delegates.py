@@ -184,7 +184,7 @@ async def test_a_reason_per_node_does_not_make_the_message_grow_with_the_cluster
         ({"timeout": "30s"}, r"delegates\[0\].timeout"),
         ({"ttl": "10ms"}, r"delegates\[0\].ttl"),
         ({"tls": {}}, "needs an https"),
-        ({"url": "https://127.0.0.1:1", "tls": {"caFile": "missing.pem"}}, "caFile"),
+        ({"url": "https://127.0.0.1:1", "tls": {"caFile": "missing.pem"}}, "cannot use missing.pem"),
     ],
 )
 async def test_a_bad_delegate_is_a_load_error(extender, fields, message):

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -32,8 +31,12 @@ class Service(eqclass_pb2_grpc.EqclassServicer):
             setattr(self, method.name, partial(self._answer, method))
 
     async def _answer(self, method: Method, request: Message, context: Context) -> Message:
-        async with _errors_as_status(context):
+        try:
             return await as_message(await method.handle(self._engine, request), method.descriptor.output_type)
+        except BadInput as error:
+            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error)[:MAX_MESSAGE_LENGTH])
+        except Unavailable as error:
+            await context.abort(grpc.StatusCode.UNAVAILABLE, str(error))
 
 
 class Health(health_pb2_grpc.HealthServicer):
@@ -77,13 +80,3 @@ def grpc_server(
     health_pb2_grpc.add_HealthServicer_to_server(Health(engine), server)
     reflection.enable_server_reflection([SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
     return server
-
-
-@asynccontextmanager
-async def _errors_as_status(context: Context) -> AsyncIterator[None]:
-    try:
-        yield
-    except BadInput as error:
-        await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error)[:MAX_MESSAGE_LENGTH])
-    except Unavailable as error:
-        await context.abort(grpc.StatusCode.UNAVAILABLE, str(error))

@@ -1,8 +1,8 @@
 """Between the messages of eqclass.v1, their JSON form, and the dataclasses that the methods return."""
 
 from collections.abc import Iterator
-from dataclasses import is_dataclass
 from functools import cache
+from types import GenericAlias, SimpleNamespace
 from typing import Any
 
 import msgspec
@@ -56,16 +56,18 @@ async def as_message(answer: object, descriptor: Any) -> Message:
     return message
 
 
-async def as_json(answer: object) -> dict[str, Any]:
+async def as_json(answer: object, descriptor: Any) -> dict[str, Any]:
     """Protobuf JSON with default values written out. The library's converter takes ten times as long."""
     fields: dict[str, Any] = {}
     pace = Pace()
     for name, part in _slices(answer):
         await pace()
-        if isinstance(part, list):
-            fields.setdefault(_camel_case(name), []).extend(_plain(part))
-        else:
-            fields[_camel_case(name)] = _plain(part)
+        renamed = msgspec.convert(
+            SimpleNamespace(**{name: part}), _json_form(descriptor), from_attributes=True
+        )
+        ((key, value),) = msgspec.to_builtins(renamed).items()
+        if fields.setdefault(key, value) is not value:
+            fields[key] += value
     return fields
 
 
@@ -78,20 +80,16 @@ def _slices(answer: object) -> Iterator[tuple[str, Any]]:
             yield name, value
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, str | int):
-        return value
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    if is_dataclass(value):
-        return {_camel_case(name): _plain(item) for name, item in vars(value).items() if item is not None}
-    return value
-
-
 @cache
-def _camel_case(name: str) -> str:
-    first, *others = name.split("_")
-    return first + "".join(map(str.capitalize, others))
+def _json_form(descriptor: Any) -> Any:
+    """A struct with a message's fields, which encodes in camel case and without those that are None."""
+    fields = []
+    for field in descriptor.fields:
+        kind: Any = Any
+        if (nested := field.message_type) and not nested.GetOptions().map_entry:
+            kind = GenericAlias(list, _json_form(nested)) if field.is_repeated else _json_form(nested) | None
+        fields.append((field.name, kind, None))
+    return msgspec.defstruct(descriptor.name, fields, rename="camel", omit_defaults=True)
 
 
 @cache

@@ -35,7 +35,8 @@ class Method(NamedTuple):
         return SERVICE.methods_by_name[self.name]
 
     async def answer_json(self, engine: Engine, body: bytes) -> dict[str, Any]:
-        return await as_json(await self.handle(engine, parse_request(body, self.descriptor.input_type)))
+        answer = await self.handle(engine, parse_request(body, self.descriptor.input_type))
+        return await as_json(answer, self.descriptor.output_type)
 
 
 async def _classify(engine: Engine, request: pb.ClassifyRequest) -> Classification:

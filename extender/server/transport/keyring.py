@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, NoReturn, TypeVar
 
-from extender.client.files import read_file, read_tokens
+from extender.client.files import read_tokens
 from extender.model.errors import BadInput
+from extender.model.files import read_file
 from extender.server.transport.access import Access
 
 log = logging.getLogger(__name__)
