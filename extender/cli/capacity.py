@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from extender.manifests.workloads import Template
 
 DOES_NOT_FIT = 3
+NOT_ALL_READ = 4
 
 
 def capacity(
@@ -58,8 +59,9 @@ def capacity(
         "addNodes": [{"like": name, "count": count} for name, count in copies],
     }
     with Source(ctx, admin, kubeconfig, context, snapshot, config, scheduler_name) as source:
-        templates = source.templates(manifests, namespace)
-        print_notes(templates)
+        print_notes(read := source.manifests(manifests, namespace))
+        if not (templates := read.templates):
+            raise typer.Exit(NOT_ALL_READ)
         wanted = _wanted(templates, counts)
         # One shape on its own is counted to the end, unless a number was typed.
         stop = bool(counts) or len(templates) > 1
@@ -79,6 +81,8 @@ def capacity(
             shortfall = f"{each['name']}: room for {each['replicas']:,} of {each['wanted']:,}"
             print(f"eqclass: {one_line(shortfall)}", file=sys.stderr)
         raise typer.Exit(DOES_NOT_FIT)
+    if read.unread:
+        raise typer.Exit(NOT_ALL_READ)
 
 
 def _split(flag: str, text: str) -> tuple[str, int]:

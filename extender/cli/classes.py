@@ -91,12 +91,10 @@ def _include_running(source: Source) -> None:
 def _subject(text: str, source: Source, namespace: str | None) -> dict[str, Any]:
     looks_like_a_file = text == "-" or text.endswith((".yaml", ".yml", ".json"))
     if looks_like_a_file or (os.path.exists(text) and not os.path.isdir(text)):
-        templates = source.templates([Path(text)], namespace)
-        if len(templates) > 1:
-            raise BadInput(
-                f"{text} has several pod templates: {first_few([each.name for each in templates])}"
-            )
-        print_notes(templates)
+        print_notes(read := source.manifests([Path(text)], namespace))
+        if len(templates := read.templates) != 1:
+            names = first_few([each.name for each in templates])
+            raise BadInput(f"{text} must have one pod template, and has {len(templates)}: {names}")
         return {"pod": templates[0].pod}
     return (
         {"classId": text}

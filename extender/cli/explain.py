@@ -49,8 +49,9 @@ def explain(
             name = full_name(pod, source, namespace)
             _print_each([(name, source.ask("/v1/explain", {"name": name, "perNode": per_node}))], output)
         elif manifests:
-            templates = source.templates(manifests, namespace)
-            print_notes(templates)
+            print_notes(read := source.manifests(manifests, namespace))
+            if not (templates := read.templates):
+                raise BadInput("there is no pod template to explain")
             asked = ((each.name, {"pod": each.pod, "perNode": per_node}) for each in templates)
             _print_each([(name, source.ask("/v1/explain", request)) for name, request in asked], output)
         else:

@@ -1,21 +1,24 @@
 """The answers to questions, as text."""
 
 import sys
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from extender.cli.output import first_few, one_line, print_section, print_table
 
 if TYPE_CHECKING:
-    from extender.manifests.workloads import Template
+    from extender.manifests.workloads import Manifests
 
 Answer = dict[str, Any]
 
 
-def print_notes(templates: "Iterable[Template]") -> None:
-    for template in templates:
+def print_notes(manifests: "Manifests") -> None:
+    for template in manifests.templates:
         for note in template.notes:
             print(one_line(f"note: {template.name}: {note}"), file=sys.stderr)
+    for each in manifests.unread:
+        fields = first_few(each.fields, shown=8)
+        said = f"{each.name} ({each.where}) looks like a workload, but these are not counted: {fields}"
+        print(one_line(f"note: {said}"), file=sys.stderr)
 
 
 def print_explanation(title: str, answer: Answer) -> None:

@@ -12,7 +12,7 @@ from extender.model.errors import BadInput
 
 if TYPE_CHECKING:
     from extender.cli.local_engine import LocalEngine
-    from extender.manifests.workloads import Template
+    from extender.manifests.workloads import Manifests
 
 
 class Source:
@@ -78,7 +78,7 @@ class Source:
             return default_namespace(*self._cluster)
         return given or "default"
 
-    def templates(self, paths: list[Path], namespace: str | None) -> "list[Template]":
+    def manifests(self, paths: list[Path], namespace: str | None) -> "Manifests":
         """With the cluster's limit ranges, priority classes and runtime classes, which a server lacks."""
         from extender.manifests.workloads import read_manifests
 

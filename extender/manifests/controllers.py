@@ -12,7 +12,7 @@ _DAEMON_TOLERATES = {
 }
 
 
-def as_controller_would(pod: Json, group: str, kind: str, name: str, notes: list[str]) -> None:
+def as_controller_would(pod: Json, group: str, kind: str, name: str) -> None:
     """Generated labels get values that no running pod has, as those of a new revision do."""
     metadata, spec = pod["metadata"], pod["spec"]
     unique = str(uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(pod, sort_keys=True)))
@@ -29,7 +29,6 @@ def as_controller_would(pod: Json, group: str, kind: str, name: str, notes: list
                 add_toleration(
                     spec, {"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": effect}
                 )
-            notes.append("a DaemonSet makes one pod for each node; this is one pod that may go to any")
         case "batch", "Job" | "CronJob":
             job = {"job-name": name if kind == "Job" else f"{name}-{unique[:8]}", "controller-uid": unique}
             labels = job | {f"batch.kubernetes.io/{key}": value for key, value in job.items()}

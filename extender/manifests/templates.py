@@ -8,9 +8,8 @@ from msgspec import Meta
 from extender.manifests.conform import conform, stem
 from extender.manifests.documents import Place
 
-# Each multiplies the templates below it: a JobSet has `replicas` Jobs of `parallelism` pods.
-_COUNTS = ("replicas", "parallelism", "numOfHosts")
-_Count = Annotated[int, Meta(ge=0)]
+COUNT_KEYS = ("replicas", "minReplicas", "maxReplicas", "parallelism", "completions", "numOfHosts")
+Count = Annotated[int, Meta(ge=0)]
 
 
 class Found(NamedTuple):
@@ -31,17 +30,18 @@ class Found(NamedTuple):
         total = 1
         for place, mapping in self.steps():
             counts = {
-                key: conform(mapping[key], _Count, (*place, key))
-                for key in (*_COUNTS, "completions")
+                key: conform(mapping[key], Count, (*place, key))
+                for key in COUNT_KEYS
                 if mapping.get(key) is not None
             }
-            if "completions" in counts:
-                counts["parallelism"] = min(counts.get("parallelism", 1), counts.pop("completions"))
-            for count in counts.values():
-                total *= count
+            least = counts.get("minReplicas")
+            replicas = counts.get("replicas", 1) if least is None else max(least, counts.get("replicas", 0))
+            # Each multiplies the templates below it: a JobSet has `replicas` Jobs of `parallelism` pods.
+            total *= min(replicas, counts.get("maxReplicas", replicas)) * counts.get("numOfHosts", 1)
+            total *= min(parallelism := counts.get("parallelism", 1), counts.get("completions", parallelism))
             # A LeaderWorkerSet's `size` counts the leader, who may have a template of its own.
             if self.place[len(place) :][:1] == ("workerTemplate",) and mapping.get("size") is not None:
-                size = conform(mapping["size"], _Count, (*place, "size"))
+                size = conform(mapping["size"], Count, (*place, "size"))
                 total *= max(0, size - bool(mapping.get("leaderTemplate")))
         return total
 

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -16,14 +17,17 @@ from extender.manifests.documents import STANDARD_INPUT, parse_documents, read_t
 from extender.manifests.objects import Written, objects_in
 from extender.manifests.pod_grammar import POD_GRAMMAR, PodTemplate
 from extender.manifests.stored import group_of, stored_kind
-from extender.manifests.templates import Found, find_templates
-from extender.model.errors import BadField, BadInput
+from extender.manifests.templates import Count, Found, find_templates
+from extender.manifests.unread import unread_fields
+from extender.model.errors import BadField, BadInput, path_of
 from extender.model.kinds import POD
-from extender.model.meta import OPT_OUT_ANNOTATION, ObjectMeta
+from extender.model.meta import OPT_OUT_ANNOTATION, ObjectMeta, Part
 from extender.model.pod_spec import PodSpec, PodStatus
 from extender.model.storage import PersistentVolumeClaim
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+# The kinds that bear on where the pods beside them can go, or on how many may exist.
+_SUPPORTING = ("Namespace", "PersistentVolume", "PersistentVolumeClaim", "ResourceQuota", "StorageClass")
 
 
 @dataclass(frozen=True)
@@ -36,11 +40,41 @@ class Template:
     """As the API server would store it."""
     notes: tuple[str, ...] = ()
     """What could not be worked out, for the user to read beside the answer."""
+    per_node: bool = False
+    """One pod for each node that it may use, whatever `replicas` says."""
+
+
+class Unread(NamedTuple):
+    """An object that looks like a workload, with the fields that no template accounts for."""
+
+    name: str
+    where: str
+    fields: list[str]
+
+
+class Manifests(NamedTuple):
+    templates: list[Template]
+    unread: list[Unread]
+    objects: list[Json]
+    """Claims, volumes, storage classes, quotas and namespaces that come with the workloads."""
+
+
+class _Target(Part, frozen=True):
+    kind: str = "Deployment"
+    name: str = ""
+
+
+class _Autoscaler(Part, frozen=True):
+    """The spec of a HorizontalPodAutoscaler, or of anything else with a `scaleTargetRef`."""
+
+    scale_target_ref: _Target
+    min_replicas: Count = 0
+    min_replica_count: Count = 0
 
 
 def read_manifests(
     paths: Iterable[Path], namespace: str = "default", admission: Admission | None = None
-) -> list[Template]:
+) -> Manifests:
     """`namespace` is for objects that name none. `admission` is the cluster's, if that is at hand."""
     paths, namespace = list(paths), namespace or "default"
     objects = [
@@ -50,18 +84,30 @@ def read_manifests(
         for obj in objects_in(document)
     ]
     admission = copy.deepcopy(admission or Admission())
+    read, minimums = Manifests([], [], []), dict[tuple[str, str, str], int]()
     for obj in objects:
-        stored = stored_kind(obj.api_version, obj.kind)
-        if issubclass(stored.shape, Policy):
-            with obj.naming_errors():
-                admission.add(
-                    msgspec.convert(conform(obj.value, stored.shape, obj.place), stored.shape), namespace
-                )
-    templates = [each for obj in objects for each in _templates(obj, namespace, admission)]
-    if not templates:
+        stored, spec = stored_kind(obj.api_version, obj.kind), obj.value.get("spec")
+        with obj.naming_errors():
+            if issubclass(stored.shape, Policy):
+                policy = conform(obj.value, stored.shape, obj.place)
+                admission.add(msgspec.convert(policy, stored.shape), namespace)
+            elif obj.kind in _SUPPORTING and stored.path:
+                value = conform(obj.value, stored.shape, obj.place) | {"kind": obj.kind}
+                if stored.namespaced:
+                    value.setdefault("metadata", {})["namespace"] = _identity(obj, namespace)[0]
+                stored.decode(json.dumps(value).encode())
+                read.objects.append(value)
+            elif isinstance(spec, dict) and isinstance(spec.get("scaleTargetRef"), dict):
+                scaler = msgspec.convert(conform(spec, _Autoscaler, (*obj.place, "spec")), _Autoscaler)
+                target, least = scaler.scale_target_ref, max(scaler.min_replicas, scaler.min_replica_count)
+                minimums[_identity(obj, namespace)[0], target.kind, target.name] = least
+    for obj in objects:
+        with obj.naming_errors():
+            _add_workload(read, obj, namespace, admission, minimums)
+    if not (read.templates or read.unread):
         sources = ", ".join(map(source_name, paths))
         raise BadInput(f"{sources}: no pod template found: nothing there has a list of `containers`")
-    return templates
+    return read
 
 
 def _files(paths: list[Path]) -> Iterator[Path]:
@@ -72,36 +118,63 @@ def _files(paths: list[Path]) -> Iterator[Path]:
             yield path
 
 
-def _templates(obj: Written, namespace: str, admission: Admission) -> Iterator[Template]:
-    every = list(find_templates(obj.value, obj.place))
+def _metadata(obj: Written) -> Json:
+    found: Json = conform(obj.value.get("metadata") or {}, ObjectMeta, (*obj.place, "metadata"), POD_GRAMMAR)
+    return found
+
+
+def _identity(obj: Written, namespace: str) -> tuple[str, str, str]:
+    """Its namespace, kind and name."""
+    metadata = _metadata(obj)
+    name = metadata.get("name") or metadata.get("generateName", "").rstrip("-") or obj.kind.lower()
+    return metadata.get("namespace") or namespace, obj.kind, name
+
+
+def _add_workload(
+    read: Manifests,
+    obj: Written,
+    namespace: str,
+    admission: Admission,
+    minimums: dict[tuple[str, str, str], int],
+) -> None:
+    every, group = list(find_templates(obj.value, obj.place)), group_of(obj.api_version, obj.kind)
+    unread = [path_of(each[len(obj.place) :]) for each in unread_fields(obj.value, obj.place, group, every)]
+    if not (every or unread):
+        return
+    if not obj.kind:
+        raise BadField((*obj.place, "kind"), "is missing")
+    identity = namespace, _, name = _identity(obj, namespace)
+    if unread:
+        read.unread.append(Unread(f"{obj.kind}/{name}", obj.where, unread))
+    if (least := minimums.get(identity)) and isinstance(spec := obj.value.get("spec"), dict):
+        scaled = obj.value | {"spec": spec | {"minReplicas": least}}
+        every = list(find_templates(scaled, obj.place))
     for found in every:
-        with obj.naming_errors():
-            if not obj.kind:
-                raise BadField((*obj.place, "kind"), "is missing")
-            owner = conform(
-                obj.value.get("metadata") or {}, ObjectMeta, (*obj.place, "metadata"), POD_GRAMMAR
+        role = found.role if len(every) > 1 else []
+        pod, notes = _as_written(found, obj.kind), list[str]()
+        metadata = pod["metadata"]
+        metadata |= {"name": "-".join([name, *role]).lower(), "namespace": namespace}
+        if (
+            opt_out := _metadata(obj).get("annotations", {}).get(OPT_OUT_ANNOTATION, "false")
+        ).lower() != "false":
+            metadata.setdefault("annotations", {})[OPT_OUT_ANNOTATION] = opt_out
+        as_controller_would(pod, group, obj.kind, name)
+        apply_defaults(pod, notes)
+        if "uid" not in metadata:  # A pod that was read from a cluster has been through this.
+            admission.admit(pod, notes)
+        if any("ephemeral" in volume for volume in pod["spec"].get("volumes", ())):
+            notes.append("each pod gets a new volume, and where its storage can be made is not checked")
+        POD.decode(json.dumps(pod).encode())
+        read.templates.append(
+            Template(
+                "/".join([obj.kind, name, *role]),
+                obj.document.where(found.place) if role else obj.where,
+                found.replicas,
+                pod,
+                tuple(dict.fromkeys(notes)),
+                per_node=obj.kind.endswith("DaemonSet"),
             )
-            name = owner.get("name") or owner.get("generateName", "").rstrip("-") or obj.kind.lower()
-            role = found.role if len(every) > 1 else []
-            pod, notes = _as_written(found, obj.kind), list[str]()
-            metadata = pod["metadata"]
-            metadata["name"] = "-".join([name, *role]).lower()
-            metadata["namespace"] = owner.get("namespace") or namespace
-            if owner.get("annotations", {}).get(OPT_OUT_ANNOTATION, "false").lower() != "false":
-                metadata.setdefault("annotations", {})[OPT_OUT_ANNOTATION] = owner["annotations"][
-                    OPT_OUT_ANNOTATION
-                ]
-            as_controller_would(pod, group_of(obj.api_version, obj.kind), obj.kind, name, notes)
-            apply_defaults(pod, notes)
-            if "uid" not in metadata:  # A pod that was read from a cluster has been through this.
-                admission.admit(pod, notes)
-            if any("ephemeral" in volume for volume in pod["spec"].get("volumes", ())):
-                notes.append("each pod gets a new volume, and where its storage can be made is not checked")
-            POD.decode(json.dumps(pod).encode())
-            where = obj.document.where(found.place) if role else obj.where
-            yield Template(
-                "/".join([obj.kind, name, *role]), where, found.replicas, pod, tuple(dict.fromkeys(notes))
-            )
+        )
 
 
 def _as_written(found: Found, kind: str) -> Json:

@@ -6,9 +6,12 @@ class BadField(BadInput):
     """`place` leads from the top of a document to what is wrong, by key and index."""
 
     def __init__(self, place: tuple[str | int, ...], problem: str) -> None:
-        path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
-        super().__init__(f"{path.removeprefix('.')}: {problem}")
+        super().__init__(f"{path_of(place)}: {problem}")
         self.place = place
+
+
+def path_of(place: tuple[str | int, ...]) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place).removeprefix(".")
 
 
 class Unavailable(Exception):

@@ -52,7 +52,7 @@ def dry_run(plane, pod):
 def templates(tmp_path):
     def templates(*objects, admission=None):
         (tmp_path / "in.json").write_text(json.dumps(objects))
-        return read_manifests([tmp_path / "in.json"], "default", admission)
+        return read_manifests([tmp_path / "in.json"], "default", admission).templates
 
     return templates
 

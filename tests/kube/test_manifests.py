@@ -45,7 +45,7 @@ def read(tmp_path, monkeypatch):
     def read(content, namespace="default"):
         content = content if isinstance(content, str | bytes) else json.dumps(content)
         Path("in.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_manifests([Path("in.yaml")], namespace)
+        return read_manifests([Path("in.yaml")], namespace).templates
 
     return read
 
@@ -95,6 +95,20 @@ def job(**spec):
             ),
             {"LeaderWorkerSet/x/leader": 2, "LeaderWorkerSet/x/worker": 6},
         ),
+        (
+            custom(
+                "RayCluster",
+                groups=[
+                    {"name": name, "minReplicas": least, "maxReplicas": 10, "template": TEMPLATE} | more
+                    for name, least, more in [
+                        ("floor", 8, {}),
+                        ("idle", 0, {}),
+                        ("over", 1, {"replicas": 12}),
+                    ]
+                ],
+            ),
+            {"RayCluster/x/floor": 8, "RayCluster/x/idle": 0, "RayCluster/x/over": 10},
+        ),
         (custom("InferenceService", predictor=TEMPLATE["spec"]), {"InferenceService/x": 1}),
     ],
     ids=lambda value: value.get("kind", ""),
@@ -103,6 +117,52 @@ def test_templates_are_found_by_structure(read, obj, expected):
     templates = read(obj)
     assert {each.name: each.replicas for each in templates} == expected
     assert len({decoded(each.pod).uid for each in templates}) == len(expected)
+
+
+@pytest.mark.parametrize(
+    ("least", "replicas", "expected"),
+    [
+        ({"minReplicas": 10}, None, 10),
+        ({"minReplicas": 2}, 5, 5),
+        ({"minReplicaCount": 3}, 1, 3),
+        ({}, None, 1),
+    ],
+)
+def test_an_autoscaler_raises_the_replicas_of_its_target_alone(read, least, replicas, expected):
+    scaler = custom("Scaler", scaleTargetRef={"kind": "Deployment", "name": "web"}, **least)
+    web, elsewhere = b.deployment("web", 1), b.deployment("web", 1, namespace="other")
+    web["spec"]["replicas"] = replicas
+    assert [each.replicas for each in read([web, elsewhere, scaler])] == [expected, 1]
+
+
+BARE = {"spec": {"containers": [{"name": "main"}]}}
+
+
+@pytest.mark.parametrize(
+    ("spec", "fields"),
+    [
+        ({"replicas": 2, "resources": {"requests": {"memory": "1Gi"}}}, "replicas resources.requests"),
+        ({"instances": 3, "storage": {"size": "1Gi"}}, "instances"),
+        ({"nodeSets": [{"name": "a", "count": 3}]}, "nodeSets[0].count"),
+        ({"proxy": {"size": 2, "image": "proxy:1"}}, "proxy.size proxy.image"),
+        ({"values": {"replicaCount": 2}}, "values.replicaCount"),
+        ({"run": {"instances": 9, "cores": 2, "template": TEMPLATE}}, "run.instances run.cores"),
+        ({"nodeSelector": {"a": "b"}, "template": TEMPLATE}, "nodeSelector"),
+        ({"template": BARE}, "template.spec.containers[0]"),
+        ({"shards": 2, "replicas": 2, **TEMPLATE["spec"]}, "shards"),
+        ({"replicas": 2, "maxReplicas": 4, "slotsPerWorker": 8, "template": TEMPLATE}, ""),
+        ({"group": {"size": 4, "workerTemplate": TEMPLATE}}, ""),
+        ({"privateKey": {"size": 2048}}, ""),
+        ({"limits": {"cpu": 100}, "nodeSelector": {"a": "b"}}, ""),
+        ({"volume": {"resources": {"requests": {"storage": "1Gi"}}}}, ""),
+    ],
+)
+def test_what_tells_of_pods_and_is_not_counted_is_named(tmp_path, spec, fields):
+    definition = b.resource("apiextensions.k8s.io/v1", "CustomResourceDefinition", "d", spec=spec)
+    (tmp_path / "in.yaml").write_text(yaml.safe_dump_all([custom("Thing", **spec), b.pod("p"), definition]))
+    unread = read_manifests([tmp_path]).unread
+    expected = [("Thing/x", sorted(f"spec.{each}" for each in fields.split()))] if fields else []
+    assert [(each.name, sorted(each.fields)) for each in unread] == expected
 
 
 def test_what_only_looks_like_a_template_is_passed_over(read):
@@ -145,7 +205,7 @@ def test_standard_input_and_directories_are_read(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(POD.encode("utf-16"))))
     (tmp_path / "web.yml").write_text(FROM_HELM)
     (tmp_path / "README.md").write_text("* not YAML")
-    piped, filed = read_manifests([Path("-"), tmp_path], "default")
+    piped, filed = read_manifests([Path("-"), tmp_path], "default").templates
     assert (piped.where, filed.where) == ("standard input, line 1", f"{tmp_path}/web.yml, line 11")
 
 
