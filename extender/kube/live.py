@@ -1,6 +1,7 @@
 """The engine's reads and writes, against a real API server."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -23,6 +24,7 @@ MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 # Decoded in one turn of the event loop.
 SUCCEEDED_PER_PAGE = 200
+NODES_READ_AT_ONCE = 4
 # An aggregated API server may not offer the short form.
 METADATA_ONLY = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 # If the name now belongs to a pending pod, the server retries for about 10 s before it answers 409.
@@ -112,6 +114,21 @@ class LiveCluster:
             if not page.metadata.next_page:
                 return members
             query["continue"] = page.metadata.next_page
+
+    async def list_pods_on(self, nodes: Collection[str]) -> list[Pod]:
+        # Node by node, which the API server answers from an index.
+        async def read(node: str) -> list[Pod]:
+            page = await self._client.get(POD.path, Page, {"fieldSelector": f"spec.nodeName={node}"})
+            try:
+                return [POD.decode(item) for item in page.items or ()]
+            except BadInput as error:
+                raise ApiError(0, f"on the node {node}: {error}") from None
+
+        names, pods = list(nodes), list[Pod]()
+        for start in range(0, len(names), NODES_READ_AT_ONCE):
+            for found in await asyncio.gather(*map(read, names[start : start + NODES_READ_AT_ONCE])):
+                pods += (pod for pod in found if not pod.is_finished)
+        return pods
 
     async def list_budgets(self) -> list[DisruptionBudget]:
         return (await self._client.get("/apis/policy/v1/poddisruptionbudgets", _Budgets)).items or []

@@ -1,6 +1,7 @@
 """The engine's reads and writes, against a snapshot. Nothing leaves the process."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
@@ -11,6 +12,8 @@ from extender.model.budget import DisruptionBudget
 from extender.model.meta import ObjectMeta, OwnerReference
 from extender.model.pod import Pod
 from extender.model.pod_spec import Condition
+
+_OBJECTS_PER_TURN = 5000
 
 
 class MemoryCluster:
@@ -72,6 +75,14 @@ class MemoryCluster:
         return [
             pod for pod in pods if pod.metadata.namespace == namespace and pod.status.phase == "Succeeded"
         ]
+
+    async def list_pods_on(self, nodes: Collection[str]) -> list[Pod]:
+        objects, names, pods = list(self._snapshot.objects.values()), set(nodes), list[Pod]()
+        for start in range(0, len(objects), _OBJECTS_PER_TURN):
+            await asyncio.sleep(0)
+            found = (each for each in objects[start : start + _OBJECTS_PER_TURN] if isinstance(each, Pod))
+            pods += (pod for pod in found if pod.spec.node_name in names and not pod.is_finished)
+        return pods
 
     async def list_budgets(self) -> list[DisruptionBudget]:
         return list(self._snapshot.budgets.values())
