@@ -19,6 +19,8 @@ class Convention(NamedTuple):
 
 _KOORDINATOR_SIZE = "gang.scheduling.koordinator.sh/min-available"
 _KUEUE_NAME = "kueue.x-k8s.io/pod-group-name"
+# Kueue admits such a group before all its pods exist: a StatefulSet makes each once the last one runs.
+_KUEUE_ONE_BY_ONE = ("kueue.x-k8s.io/pod-group-serving", "kueue.x-k8s.io/pod-group-fast-admission")
 _LEGACY = (pod_group.LEGACY_COSCHEDULING,)
 _WORKLOAD = Convention("workload", sources=(pod_group.UPSTREAM_WORKLOAD,))
 _SCHEDULING_GROUP = Convention("scheduling-group", sources=(pod_group.UPSTREAM_GROUP,))
@@ -73,8 +75,6 @@ _OTHER_ANNOTATIONS = ("yunikorn.apache.org/task-group-name", "pod-group-name")
 
 _LABELS = frozenset(key for each in CONVENTIONS for key in each.labels)
 _ANNOTATIONS = frozenset(key for each in CONVENTIONS for key in each.annotations).union(_OTHER_ANNOTATIONS)
-GANG_KEYS = _LABELS.union(_ANNOTATIONS, _QUEUES, _ROLES, *(each.sizes for each in CONVENTIONS))
-"""Every label and annotation that is read."""
 
 
 class GangKey(NamedTuple):
@@ -121,7 +121,11 @@ def gang_of(pod: Pod) -> GangKey | None:
 
 
 def stated_size(pod: Pod, convention: Convention) -> tuple[str, str] | None:
-    """The key and its value, as written."""
+    """The key and its value, as written. A Kueue group that starts one by one has a minimum of 1."""
+    if convention.name == "kueue":
+        for key in _KUEUE_ONE_BY_ONE:
+            if pod.metadata.annotations.get(key) == "true":
+                return key, "1"
     return _first(pod, convention.sizes)
 
 

@@ -70,5 +70,7 @@ def parse_pod_group(source: str, data: JsonBytes) -> PodGroup:
     sizes = [0, *minimums.values(), *roles.values(), sum(roles.values())]
     if min(sizes) < 0 or max(sizes) >= 2**31:
         return PodGroup(source, wire.metadata, {}, {}, problem="a minimum is negative or too large")
+    if sum(roles.values()) > minimums.get("", 0):
+        roles = {}  # As in Volcano, `minMember` alone counts then.
     timeout = max(0, spec.schedule_timeout_seconds or 0)
     return PodGroup(source, wire.metadata, minimums, roles, spec.queue or "", timeout)

@@ -135,3 +135,29 @@ async def test_the_queue_comes_from_the_pod_group_before_the_pod():
     assert await queues() == ["own", "from-label"]
     world.put(volcano_group(1, queue="of-group"))
     assert await queues() == ["of-group", "from-label"]
+
+
+@pytest.mark.parametrize("mark", ["serving", "fast-admission"])
+async def test_a_kueue_group_that_starts_in_order_is_placed_as_it_comes(mark):
+    annotations = {f"{KUEUE}/pod-group-total-count": "3", f"{KUEUE}/pod-group-{mark}": "true"}
+    world = World(node("n1"))
+    for index in range(3):
+        member = pod(f"db-{index}", labels={f"{KUEUE}/pod-group-name": "g"}, annotations=annotations)
+        world.put(member)
+        assert await run_whole(world, [member]) == ["n1"]
+
+
+async def test_a_kueue_group_that_is_not_serving_stays_a_gang():
+    annotations = ON_THE_POD["kueue annotation"]["annotations"] | {f"{KUEUE}/pod-group-serving": "false"}
+    await needs_two(World(node("n1")), {"annotations": annotations})
+
+
+async def test_role_minimums_count_only_if_min_member_covers_them():
+    annotations = VOLCANO["annotations"] | {"volcano.sh/task-spec": "worker"}
+    workers = [pod(f"w{index}", cpu="1", annotations=annotations) for index in range(6)]
+    world = World(node("n1", cpu="4"), volcano_group(6, minTaskMember={"worker": 6}), *workers)
+    assert await outcome(world, workers[0]) != "n1"
+
+    world = World(node("n1", cpu="4"), volcano_group(2, minTaskMember={"worker": 6}), *workers)
+    assert await run_whole(world, workers[:2]) + await run_whole(world, workers[2:4]) == ["n1"] * 4
+    assert await outcome(world, workers[4]) != "n1"
