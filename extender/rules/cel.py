@@ -1,7 +1,6 @@
 """Rules written in the Common Expression Language."""
 
-import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,9 +13,10 @@ from extender.cluster.cluster import Cluster
 from extender.model.errors import BadInput
 from extender.model.node import NodeView
 from extender.model.pod import Pod
-from extender.model.quantity import MAX_REQUEST, parse_all, whole_units
+from extender.model.quantity import NANO, parse_nanos
 from extender.model.rule_config import CelConfig
 from extender.rules.base import PASSES, Rule
+from extender.rules.cel_source import keys_read, mixes_cores_and_millicores
 from extender.rules.inputs import Inputs
 from extender.rules.worker import Worker
 
@@ -36,11 +36,6 @@ _POD_TYPES = {
     "images": _T.List(_T.STRING),
     "priority": _T.INT,
 }
-
-_TOKEN = re.compile(
-    r"""//.*|\"\"\"[\s\S]*?\"\"\"|'''[\s\S]*?'''|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\w+|\S"""
-)
-_PLAIN_STRING = re.compile(r"""(["'])([^"'\\]*)\1""")
 
 
 class CelRule(Rule):
@@ -75,9 +70,13 @@ class CelRule(Rule):
 
 def _compile(source: str, inputs: Inputs) -> cel.Expression:
     variables = _NODE_TYPES | {f"pod.{name}": _POD_TYPES.get(name, _T.STRING) for name in inputs.declared}
-    extensions = [ext_strings.ExtStrings(), ext_optional.ExtOptional(), _QUANTITIES]
+
+    def compiled(quantities: cel.CelExtension) -> cel.Expression:
+        extensions = [ext_strings.ExtStrings(), ext_optional.ExtOptional(), quantities]
+        return cel.NewEnv(variables=variables, extensions=extensions).compile(source)
+
     try:
-        program = cel.NewEnv(variables=variables, extensions=extensions).compile(source)
+        program = compiled(_QUANTITIES_AS_INTS)
     except RuntimeError as error:
         problem = str(error).splitlines()[0].partition("<input>:")[2] or str(error)
         problem = problem.replace(" (in container '')", "").removesuffix(" [INVALID_ARGUMENT]")
@@ -86,37 +85,34 @@ def _compile(source: str, inputs: Inputs) -> cel.Expression:
         raise BadInput(f"the expression is wrong at {problem}") from None
     if program.return_type() not in (_T.BOOL, _T.DYN):
         raise BadInput(f"the expression gives {program.return_type().name()}, not true or false")
-    for name, key in _keys_read(source):
+    for name, key in keys_read(source):
         declared = inputs.declared.get(name, True)
         if not isinstance(declared, bool) and key not in declared:
             raise BadInput(f"the expression reads {key!r} of pod.{name}, which `pod.{name}` does not list")
-    return program
+    if mixes_cores_and_millicores(source):
+        raise BadInput(
+            "cpu is in millicores, and the quantity() compared with it is in cores: use millicores()"
+        )
+    return compiled(_QUANTITIES)
 
 
-def _keys_read(source: str) -> Iterator[tuple[str, str]]:
-    """Keys that are written out: pod.labels["k"], pod.labels.k and "k" in pod.labels."""
-    tokens = [token for token in _TOKEN.findall(source) if token != "?" and not token.startswith("//")]
-    padded = ["", "", "", *tokens, "", "", "", "", ""]
-    for index in range(len(tokens)):
-        operator, before, word, pod, dot, name, opener, key, closer = padded[index : index + 9]
-        if (pod, dot) != ("pod", "."):
-            continue
-        subscript, member = _PLAIN_STRING.fullmatch(key), _PLAIN_STRING.fullmatch(before)
-        if opener == "[" and closer == "]" and subscript:
-            yield name, subscript[2]
-        elif opener == "." and closer != "(":
-            yield name, key
-        elif word == "in" and member and operator != "+" and opener not in ("[", "."):
-            yield name, member[2]
+def _in_units(unit_nanos: int, text: str) -> int | float:
+    """An int where that is exact, and else a double. CEL compares the two by value."""
+    nanos = parse_nanos(text)
+    whole = -(-nanos // unit_nanos)
+    # 1.1Gi is bytes, and Kubernetes rounds those up in requests and allocatable too.
+    exact = whole * unit_nanos == nanos or text.strip().endswith("i")
+    return whole if exact and whole < 2**63 else nanos / unit_nanos
 
 
-def _quantity_function(name: str, resource: str) -> cel.FunctionDecl:
-    def convert(text: str) -> int:
-        return whole_units(parse_all({resource: text}), MAX_REQUEST)[resource]
+def _quantities(result: cel.Type) -> cel.CelExtension:
+    functions = [
+        cel.FunctionDecl(name, [cel.Overload(name, result, [_T.STRING], impl=partial(_in_units, unit))])
+        for name, unit in (("quantity", NANO), ("millicores", NANO // 1000))
+    ]
+    return cel.CelExtension("quantities", functions)
 
-    return cel.FunctionDecl(name, [cel.Overload(name, _T.INT, [_T.STRING], impl=convert)])
 
-
-_QUANTITIES = cel.CelExtension(
-    "quantities", [_quantity_function("quantity", "memory"), _quantity_function("millicores", "cpu")]
-)
+_QUANTITIES = _quantities(_T.DYN)
+# Only for the type checker, which would let a dyn be compared with a string.
+_QUANTITIES_AS_INTS = _quantities(_T.INT)
