@@ -100,6 +100,10 @@ class RuleResult:
     async def _ask(self, pod: Pod, rows: Rows) -> tuple[Rows, list[str]]:
         """Only the answers that no change or invalidation has overtaken."""
         rule, question = self.rule, object()
+        if rule.pauses.holds(self._fragment, self._clock()):
+            raise RuleError(
+                f"it did not answer within {rule.timeout}s for such a pod, and is not asked again yet"
+            )
         rule.totals.calls += 1
         rule.totals.nodes += len(rows)
         self._outdated[question] = np.zeros(len(self.codes), np.bool_)
@@ -109,9 +113,12 @@ class RuleResult:
             self.catch_up()
         except (RuleError, TimeoutError) as error:
             rule.totals.errors += 1
+            if isinstance(error, TimeoutError):
+                rule.pauses.note_timeout(self._fragment, self._clock())
             raise RuleError(str(error) or f"it did not answer within {rule.timeout}s") from None
         finally:
             current = ~self._outdated.pop(question)[rows]
+        rule.pauses.note_answer(self._fragment)
         failed = answers.count(NOT_CHECKED)
         rule.totals.errors += failed
         rule.totals.refusals += len(answers) - answers.count(PASSES) - failed

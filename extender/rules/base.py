@@ -8,6 +8,7 @@ from extender.cluster.arrays import Rows
 from extender.cluster.cluster import Cluster
 from extender.model.pod import Pod
 from extender.model.rule_config import CelConfig, DelegateConfig, PluginConfig, seconds
+from extender.rules.pauses import Pauses
 
 RuleConfig = CelConfig | PluginConfig | DelegateConfig
 
@@ -38,6 +39,7 @@ class Rule(ABC):
         self.config = config
         self.name = config.name
         self.totals = RuleTotals()
+        self.pauses = Pauses()
         remote = None if isinstance(config, CelConfig) else config
         self.ttl = seconds(remote.ttl) if remote and remote.ttl else float("inf")
         self.timeout = seconds(remote.timeout) if remote else None

@@ -1,8 +1,10 @@
 """Predicates from other Python packages."""
 
+import asyncio
 import inspect
 import logging
-from collections.abc import Hashable, Sequence
+from collections.abc import Coroutine, Hashable, Sequence
+from contextvars import ContextVar
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -23,6 +25,9 @@ log = logging.getLogger(__name__)
 GROUP = "eqclass.predicates"
 _UNREADABLE_POD = "<the plugin failed on this pod>"
 _ABOVE_EVERY_PRIORITY = 2**31
+# A plugin, or a library under it, may call sys.exit.
+_FAULTS = (Exception, SystemExit)
+_in_plugin = ContextVar("in_plugin", default=False)
 
 
 def load_plugin(name: str) -> type[Predicate[Any]]:
@@ -32,7 +37,7 @@ def load_plugin(name: str) -> type[Predicate[Any]]:
         raise BadInput(f"no package has the entry point {name!r} in {GROUP}; installed: {others}")
     try:
         plugin: type[Predicate[Any]] = installed[name].load()
-    except Exception as error:
+    except _FAULTS as error:
         raise BadInput(f"the plugin cannot be imported: {error!r}") from None
     return plugin
 
@@ -50,7 +55,7 @@ class PluginRule(Rule):
         self._plugin: type[Predicate[Any]] = type(plugin.__name__, (plugin,), {"name": config.name})
         try:
             self._plugin.configure(config.settings)
-        except Exception as error:
+        except _FAULTS as error:
             raise BadInput(f"the plugin refuses its settings: {error}") from None
         self.depends_on_pods = self.counts_assumed_pods = self._plugin.depends_on_pods
         self._worker = Worker(config.name)
@@ -62,7 +67,7 @@ class PluginRule(Rule):
             # The class needs both of these to work.
             hash(fragment)
             msgspec.json.encode(fragment, order="deterministic")
-        except Exception as error:
+        except _FAULTS as error:
             self.totals.errors += 1
             level, self._warned = logging.DEBUG if self._warned else logging.WARNING, True
             log.log(
@@ -83,7 +88,7 @@ class PluginRule(Rule):
             cluster.ledger.view_as(_ABOVE_EVERY_PRIORITY)
         try:
             return await self._ask(self._plugin(fragment, cluster), rows)
-        except Exception as error:
+        except _FAULTS as error:
             raise RuleError(f"{error!r:.300}") from error
 
     async def _ask(self, predicate: Predicate[Any], rows: Rows) -> Sequence[str]:
@@ -91,10 +96,27 @@ class PluginRule(Rule):
         if isinstance(predicate, NodePredicate):
             return await self._worker.check_each(lambda node: _reason(predicate.check(node)), nodes)
         if isinstance(predicate, AsyncPredicate):
-            refused = await predicate.check(nodes)
+            asyncio.get_running_loop().set_task_factory(_new_task)
+            token = _in_plugin.set(True)
+            try:
+                refused = await predicate.check(nodes)
+            finally:
+                _in_plugin.reset(token)
             return [_reason(refused.get(node.name)) for node in nodes]
         codes = zip(nodes, predicate.evaluate(rows).tolist(), strict=True)
         return [_reason(", ".join(predicate.reasons(code))) if code else PASSES for _, code in codes]
+
+
+def _new_task(loop: asyncio.AbstractEventLoop, work: Any, /, **options: Any) -> asyncio.Task[Any]:
+    """An exit in a task that a plugin starts, as `gather` does, would stop the loop before we saw it."""
+    return asyncio.Task(_without_exit(work) if _in_plugin.get() else work, loop=loop, **options)
+
+
+async def _without_exit(work: Coroutine[Any, Any, Any]) -> Any:
+    try:
+        return await work
+    except SystemExit as error:
+        raise RuntimeError(repr(error)) from error
 
 
 def _reason(answer: object) -> str:

@@ -28,7 +28,7 @@ class Worker:
     def _guarded(self, check: Callable[[NodeView], str], node: NodeView) -> str:
         try:
             return check(node)
-        except Exception as error:
+        except BaseException as error:  # No signal is raised in this thread, so even an exit is the rule's.
             level, self._warned = logging.DEBUG if self._warned else logging.WARNING, True
             log.log(
                 level, "%s failed on the node %r, which it now refuses: %.300r", self._name, node.name, error

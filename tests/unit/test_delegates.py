@@ -144,10 +144,35 @@ async def test_an_error_fails_or_passes_and_is_never_cached(extender, canned, me
     assert failing.engine.rule_totals()["licences"].errors == 1
 
 
-async def test_a_delegate_that_hangs_times_out(extender):
-    world, extender.gate = extender.world(timeout="50ms"), asyncio.Event()
-    with pytest.raises(Unavailable, match="did not answer within"):
-        await world.place(pod())
+@pytest.mark.parametrize("annotations", [None, {OPT_OUT_ANNOTATION: "true"}], ids=["cached", "opted out"])
+async def test_after_a_timeout_the_class_fails_unasked_for_a_growing_pause(extender, annotations):
+    world, extender.gate = extender.world(timeout="20ms"), asyncio.Event()
+
+    async def calls_for(*names):
+        totals = world.engine.rule_totals()["licences"].calls
+        for name in names:
+            with pytest.raises(Unavailable, match="did not answer within"):
+                await world.filter(pod(name, annotations=annotations))
+        return world.engine.rule_totals()["licences"].calls - totals
+
+    for pause in (5, 10, 20, 40, 60, 60):
+        assert await calls_for(*"abc") == 1
+        world.now += pause - 0.5
+        assert await calls_for("d") == 0
+        world.now += 1
+
+
+async def test_a_pause_spares_other_classes_and_an_answer_ends_its_growth(extender):
+    world, extender.gate = extender.world(timeout="500ms", onError="pass"), asyncio.Event()
+    for _ in range(2):
+        extender.gate.clear()
+        assert (await world.filter(pod())).nodes == ["n1", "n2"]
+        extender.gate.set()
+        assert (await world.filter(pod())).nodes == ["n1", "n2"]
+        assert (await world.filter(pod("q", product="other"))).nodes == ["n1"]
+        world.now += 6
+        assert (await world.filter(pod())).nodes == ["n1"]
+        world.engine.invalidate(Selection(all=True))
 
 
 async def test_an_opted_out_pod_always_goes_through_but_not_while_it_waits(extender):

@@ -1,6 +1,7 @@
 """The three forms of plugin through the engine, and what becomes of their failures."""
 
 import asyncio
+import sys
 import threading
 
 import pytest
@@ -115,13 +116,26 @@ async def test_raising_on_a_node_refuses_it_until_it_is_asked_again(world_of):
     assert (asked(world, "own"), world.engine.rule_totals()["own"].errors) == (4, 2)
 
 
+async def test_an_exit_on_a_node_refuses_that_node(world_of):
+    world = world_of(having(PerNode, check=lambda self, node: None if node.name == "n1" else sys.exit(3)))
+    result = await world.filter(pod())
+    assert (result.nodes, result.unresolvable) == (["n1"], {"n2": NOT_CHECKED})
+
+
+def test_an_exit_in_configure_is_a_load_error(world_of):
+    with pytest.raises(BadField, match="refuses its settings: no licence"):
+        world_of(having(PerNode, configure=classmethod(lambda cls, settings: sys.exit("no licence"))))
+
+
 @pytest.mark.parametrize("answer", [False, True, ""])
 async def test_an_answer_that_is_no_reason_never_passes(world_of, answer):
     world = world_of(having(PerNode, check=lambda self, node: answer))
     assert (await world.filter(pod())).unresolvable == {"n1": NOT_CHECKED, "n2": NOT_CHECKED}
 
 
-@pytest.mark.parametrize("bad", [lambda: 1 / 0, list, object], ids=["raises", "unhashable", "not JSON"])
+@pytest.mark.parametrize(
+    "bad", [lambda: 1 / 0, sys.exit, list, object], ids=["raises", "exits", "unhashable", "not JSON"]
+)
 async def test_failing_on_a_pod_refuses_that_pod_only(world_of, bad):
     def fragment_of(pod, cluster):
         return bad() if pod.metadata.name == "bad" else "gold"
@@ -135,10 +149,21 @@ async def says_false(self, nodes):
     return {"n1": False}
 
 
+async def exits(*_):
+    sys.exit(3)
+
+
+async def exits_in_a_task(self, nodes):
+    await asyncio.gather(*map(exits, nodes))
+
+
 @pytest.mark.parametrize(
     ("plugin", "message"),
     [
         (Async, "KeyError"),
+        (having(Async, check=exits), "SystemExit"),
+        (having(Async, check=exits_in_a_task), "SystemExit"),
+        (having(Vectorised, evaluate=lambda self, rows: sys.exit(3)), "SystemExit"),
         (having(Async, check=says_false), "expected a reason or None"),
         (having(Vectorised, evaluate=lambda self, rows: 1 / 0), "ZeroDivisionError"),
         (having(Vectorised, evaluate=lambda self, rows: rows[:1] * 0), "shorter"),
