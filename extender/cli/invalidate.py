@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from extender.cli.options import DEFAULT_ADMIN, Format, FormatOption
-from extender.cli.output import print_json
+from extender.cli.output import first_few, one_line, print_json
 from extender.model.errors import BadInput, Failure
 
 
@@ -64,4 +64,6 @@ def invalidate(
 
 def _describe(answer: dict[str, Any]) -> str:
     noun = "class" if answer["invalidated"] == 1 else "classes"
-    return f"Invalidated results of {answer['invalidated']} {noun}; generation {answer['generation']}."
+    done = f"Invalidated results of {answer['invalidated']} {noun}; generation {answer['generation']}."
+    unknown = answer.get("unknownNodes")
+    return f"{done} Unknown nodes: {one_line(first_few(unknown, shown=10))}." if unknown else done

@@ -220,7 +220,8 @@ class Client:
     ) -> Invalidation:
         """Drops everything, or the results that match every other argument that is given.
 
-        Of several replicas, the answer is that of the one which dropped most.
+        Names in `nodes` that the cluster lacks come back in `unknown_nodes`, unless all are: that is
+        a BadRequest. Of several replicas, the answer is that of the one which dropped most.
         """
         request = pb.InvalidateRequest(
             all=all,
@@ -231,7 +232,7 @@ class Client:
         )
         answers: list[pb.InvalidateResponse] = self._call_all("Invalidate", request, timeout)
         answer = max(answers, key=lambda each: each.invalidated)
-        return Invalidation(answer.invalidated, int(answer.generation))
+        return Invalidation(answer.invalidated, int(answer.generation), list(answer.unknown_nodes))
 
     def _ask(self, method: str, fields: dict[str, Any], kind: type[T], timeout: float | None) -> T:
         try:

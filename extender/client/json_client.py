@@ -5,7 +5,7 @@ import socket
 import ssl
 from collections.abc import Sequence
 from contextlib import closing
-from http.client import HTTPConnection, HTTPException
+from http.client import BadStatusLine, HTTPConnection, HTTPException
 from typing import Any
 
 from extender.client.files import ClientFiles
@@ -15,6 +15,7 @@ from extender.model.errors import BadInput, Failure
 from extender.model.tls import client_context
 
 TIMEOUT_SECONDS = 30
+_WRONG_PORT = "If that is its --grpc port, give its --admin port instead"
 
 Answer = dict[str, Any]
 
@@ -76,7 +77,11 @@ def _cause(error: Exception, tls: bool) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"{error} (see EQCLASS_CA_FILE and EQCLASS_SERVER_NAME)"
     if isinstance(error, ConnectionResetError | BrokenPipeError | ssl.SSLError):
-        if not tls:
-            return f"{error} (if it serves TLS, start the address with https://)"
-        return f"{error} (it may not serve TLS, or may want a client certificate: see EQCLASS_CERT_FILE)"
-    return str(error)
+        hint = (
+            "it may not serve TLS, or may want a client certificate: see EQCLASS_CERT_FILE"
+            if tls
+            else "if it serves TLS, start the address with https://"
+        )
+        return f"{error} ({hint}). {_WRONG_PORT}"
+    # The text of a BadStatusLine is the bytes that came.
+    return f"it does not speak HTTP/1.1. {_WRONG_PORT}" if isinstance(error, BadStatusLine) else str(error)

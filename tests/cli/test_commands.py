@@ -43,7 +43,10 @@ def test_invalidate(eqclass, admin):
     assert set(json.loads(eqclass("invalidate", "--all", *admin, "-o", "json").out)) == {
         "invalidated",
         "generation",
+        "unknownNodes",
     }
+    printed = eqclass("invalidate", "--node", "n1", "gone", "\x1b[2J", *admin).out
+    assert printed.endswith(". Unknown nodes: gone, \\x1b[2J.\n")
 
 
 @pytest.mark.parametrize(
@@ -52,7 +55,7 @@ def test_invalidate(eqclass, admin):
         ([], "give either --all"),
         (["--all", "--node", "n1"], "give either --all"),
         (["--predicate", "NodePorts", "-l", ""], "--node-selector is empty"),
-        (["--node", "n1", "[/b]"], "[/b]"),
+        (["--node", "[/b]"], "[/b]"),
     ],
 )
 def test_a_mistaken_invalidation_changes_nothing(eqclass, served, admin, flags, message):

@@ -15,7 +15,9 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 from devkit import builders as b
 from extender.client import Client
+from extender.client.json_client import call_admin
 from extender.insight.answers import Verdict
+from extender.model.errors import Failure
 from extender.scheduling.answers import Stats
 from extender.server.admin.methods import METHODS, SERVICE
 from extender.server.v1 import eqclass_pb2 as pb
@@ -129,6 +131,23 @@ async def test_each_kind_of_selection_reaches_the_cache(server, channel):
     assert (await EqclassStub(channel).Invalidate(pb.InvalidateRequest(all=True))).invalidated == 1
 
 
+async def test_a_stale_node_name_does_not_cost_the_others_their_invalidation(server):
+    await evaluate(server)
+    status, answer = await server.admin("invalidate", {"nodes": ["gone", "n1", "gone"]})
+    assert (status, answer["invalidated"], answer["unknownNodes"]) == (200, 1, ["gone"])
+
+    await evaluate(server)
+    with Client(str(server.addresses.grpc)) as client:
+        answer = await to_thread(client.invalidate, nodes=["n2", "gone"])
+    assert (answer.invalidated, answer.unknown_nodes) == (1, ["gone"])
+
+
+async def test_a_command_that_is_pointed_at_the_grpc_port_says_so(server):
+    with pytest.raises(Failure, match="its --grpc port") as raised:
+        await to_thread(call_admin, str(server.addresses.grpc), "/v1/stats")
+    assert str(raised.value).isprintable()
+
+
 async def test_a_mistaken_request_is_an_error_and_changes_nothing(server):
     before = await evaluate(server)
     for route, body, message in [
@@ -186,6 +205,28 @@ async def test_grpc_names_the_fault_in_a_request(channel):
             await method(request)
         assert failed.value.code() == grpc.StatusCode.INVALID_ARGUMENT
         assert message in failed.value.details()
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        "eqclass.v1.Eqclass/Invalidate",
+        "grpc.health.v1.Health/Check",
+        "grpc.health.v1.Health/Watch",
+        "grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
+    ],
+)
+@pytest.mark.parametrize(
+    "data", [b"\xff\xff\xff", b"\x0a\x01\xff\x1a\x01\xff"], ids=["cut short", "not UTF-8"]
+)
+async def test_malformed_bytes_are_an_invalid_argument(server, channel, caplog, method, data):
+    call = channel.unary_stream(f"/{method}")(data)
+    assert (await call.code(), await call.details()) == (
+        grpc.StatusCode.INVALID_ARGUMENT,
+        "the request is not valid protobuf",
+    )
+    assert await server.refused("grpc", "malformed") == 1
+    assert not any(record.exc_info for record in caplog.records)
 
 
 async def test_health_and_availability_follow_sync(server, channel):

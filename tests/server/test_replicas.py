@@ -115,3 +115,10 @@ async def test_a_command_says_which_credential_it_lacks(service, monkeypatch, sc
         monkeypatch.delenv(f"EQCLASS_{name}")
     with pytest.raises((Failure, BadInput), match=hint):
         await to_thread(call_admin, f"{scheme}://{SERVICE}:{service.admin}", "/v1/stats")
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+async def test_a_command_that_is_pointed_at_a_grpc_port_with_tls_says_so(service, scheme):
+    with pytest.raises(Failure, match="--grpc port") as raised:
+        await to_thread(call_admin, f"{scheme}://{SERVICE}:{service.grpc}", "/v1/stats")
+    assert str(raised.value).isprintable()

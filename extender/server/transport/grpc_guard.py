@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, NoReturn
 
 import grpc
+from google.protobuf.message import DecodeError
 
 from extender.server.transport import limits
 from extender.server.transport.keyring import BAD_TOKEN, Keyring
@@ -56,30 +57,45 @@ class GrpcGate(grpc.aio.ServerInterceptor):
         continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]],
         details: grpc.HandlerCallDetails,
     ) -> Any:
-        if details.method.startswith(_OPEN_SERVICE):
-            return await continuation(details)
-        if self._keyring.access.wants_token("grpc"):
+        is_open = details.method.startswith(_OPEN_SERVICE)
+        if not is_open and self._keyring.access.wants_token("grpc"):
             authorization = str(dict(details.invocation_metadata).get("authorization", ""))
             if not self._keyring.accepts(authorization):
                 # As a stream, so that no message is waited for or read.
                 return grpc.stream_stream_rpc_method_handler(self._refuse_token)
-        handler = await continuation(details)
-        if handler is None or handler.unary_unary is None:
-            return handler
+        if (handler := await continuation(details)) is None:
+            return None
 
-        async def counted(request: object, context: Context) -> object:
+        async def parsed(data: bytes, context: Context) -> object:
+            """Left to gRPC, a failure here would be UNKNOWN to the client and a traceback in our log."""
+            try:
+                return handler.request_deserializer(data)
+            except DecodeError:
+                await self._refuse(context, Rejected(Reason.MALFORMED, "the request is not valid protobuf"))
+
+        async def single(data: bytes, context: Context) -> object:
             """Called once the message is in, so a client that stalls takes no share."""
-            if self._answering >= self._limit:
+            if not is_open and self._answering >= self._limit:
                 await self._refuse(context, too_busy(self._limit))
             self._answering += 1
             try:
-                return await handler.unary_unary(request, context)
+                return await handler.unary_unary(await parsed(data, context), context)
             finally:
                 self._answering -= 1
 
-        return grpc.unary_unary_rpc_method_handler(
-            counted, handler.request_deserializer, handler.response_serializer
-        )
+        async def streamed(messages: AsyncIterator[bytes], context: Context) -> AsyncIterator[object]:
+            if handler.request_streaming:
+                answers = handler.stream_stream(
+                    (await parsed(each, context) async for each in messages), context
+                )
+            else:
+                answers = handler.unary_stream(await parsed(await anext(messages, b""), context), context)
+            async for answer in answers:
+                yield answer
+
+        if handler.response_streaming:
+            return grpc.stream_stream_rpc_method_handler(streamed, None, handler.response_serializer)
+        return grpc.unary_unary_rpc_method_handler(single, None, handler.response_serializer)
 
     async def _refuse_token(self, _: AsyncIterator[bytes], context: Context) -> None:
         await self._refuse(context, Rejected(Reason.TOKEN, BAD_TOKEN))
