@@ -1,20 +1,29 @@
-"""Keeps one kind of object in step with the API server: list, then watch, and list again if need be."""
+"""Keeps one kind of object in step with the API server: list, then watch, and list again if need be.
+
+It also knows up to what time it has every change. A watch that ends on time does not show that, since the
+server drops what it had not yet sent. Two things do:
+
+- A watch ran its full length with no change, so nothing was waiting to be sent.
+- The watch has reached a version that a separate read found to be the server's latest at that time.
+"""
 
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import msgspec
 
 from extender.kube.backoff import Backoff
 from extender.kube.client import Client
+from extender.kube.paths import segment
 from extender.kube.sink import Sink
 from extender.model.api_server import ApiError
 from extender.model.errors import BadInput
 from extender.model.kinds import POD, Kind, KubeObject
-from extender.model.meta import Part
+from extender.model.meta import Part, is_older
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +41,11 @@ HISTORY_SECONDS = 75.0
 # Before jitter, which may double it. The scheduler's own back-off of up to 10 s comes on top.
 LONGEST_PAUSE_SECONDS = 2.0
 SHORT_WATCH_SECONDS = 1.0
+# How often the server's latest version is read, for a kind that is changing.
+CHECKPOINT_SECONDS = 2.0
+_MAX_CHECKPOINTS = 64
+# With one name in one namespace, the server looks up a single key. No object is expected to have this one.
+_CHECKPOINT_QUERY = {"fieldSelector": "metadata.name=eqclass-checkpoint"}
 # The server's clock may run a little faster than ours.
 _FULL_LENGTH = 0.9
 # A few milliseconds of work, which is as long as a verb should wait for the event loop.
@@ -92,6 +106,11 @@ class Reflector:
         """When the sink was last known to have every change."""
         self._version = ""
         """Where to resume the watch. Empty while a list is needed."""
+        self._changes = 0
+        self._last_changed: msgspec.Raw | None = None
+        """None once a watch has been quiet."""
+        self._checkpoints: deque[tuple[str, float]] = deque(maxlen=_MAX_CHECKPOINTS)
+        """Versions that the watch has yet to reach, each with the time at which it was asked for."""
 
     async def run(self, until: tuple[int, ...] = ()) -> None:
         """Raises an ApiError whose status is in `until`, and retries after any other."""
@@ -100,13 +119,33 @@ class Reflector:
             try:
                 if not self._version:
                     self._version = await self._list()
-                    self._listed_at = self.current_at = time.monotonic()
+                    # Every page shows the cluster as it was at the first.
+                    self._listed_at, self.current_at = time.monotonic(), started
                     self._on_listed(True)
                 await self._watch()
             except ApiError as error:
                 if error.status in until:
                     raise
                 await self._recover(error, started)
+
+    async def take_checkpoints(self) -> None:
+        """Runs beside `run`. Without it, `current_at` advances only while nothing changes."""
+        while True:
+            await asyncio.sleep(CHECKPOINT_SECONDS)
+            if self._last_changed is None:
+                continue
+            path, asked_at = self._kind.path, time.monotonic()
+            with suppress(ApiError):  # The watch reports an outage.
+                if namespace := _identify(self._last_changed).namespace:
+                    root, _, resource = path.rpartition("/")
+                    path = f"{root}/namespaces/{segment(namespace)}/{resource}"
+                page = await self._client.get(path, Page, _CHECKPOINT_QUERY)
+                self._checkpoints.append((page.metadata.resource_version, asked_at))
+                self._pass_checkpoints()
+
+    def _pass_checkpoints(self) -> None:
+        while self._checkpoints and self._version and not is_older(self._version, self._checkpoints[0][0]):
+            self.current_at = max(self.current_at, self._checkpoints.popleft()[1])
 
     async def _recover(self, error: ApiError, started: float) -> None:
         now, action = time.monotonic(), "watch" if self._version else "list"
@@ -160,7 +199,7 @@ class Reflector:
             "allowWatchBookmarks": "true",
             "timeoutSeconds": str(WATCH_SECONDS),
         }
-        started, count = time.monotonic(), 0
+        started, count, changes = time.monotonic(), 0, self._changes
         lines = self._client.lines(self._kind.path, query, WATCH_SECONDS + LATE_END_SECONDS)
         async with aclosing(lines) as batches:
             async for batch in batches:
@@ -169,11 +208,13 @@ class Reflector:
                     count += 1
                     if count % OBJECTS_PER_TURN == 0:
                         await asyncio.sleep(0)
+                self._pass_checkpoints()
         lasted = time.monotonic() - started
-        # An event may be old, and the server ends a watch early if we fall behind. A full one is proof.
         if lasted >= _FULL_LENGTH * WATCH_SECONDS:
-            self.current_at = started + min(lasted, WATCH_SECONDS)
             self._retries.reset()
+            if changes == self._changes:
+                self.current_at = max(self.current_at, started + min(lasted, WATCH_SECONDS))
+                self._last_changed = None
         elif not count and lasted < SHORT_WATCH_SECONDS:
             raise _CannotResume(500, "the watch ended at once, with no event")
 
@@ -187,11 +228,11 @@ class Reflector:
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             # Resuming would only fetch the same line again, and skipping it could lose a deletion.
             raise _CannotResume(500, f"unreadable event: {error}") from None
-        if event.type in ("ADDED", "MODIFIED"):
-            return self._put(event.object)[1]
-        if event.type == "DELETED":
-            return self._remove(event.object)
-        return _identify(event.object).resource_version
+        if event.type not in ("ADDED", "MODIFIED", "DELETED"):
+            return _identify(event.object).resource_version
+        self._changes += 1
+        self._last_changed = event.object
+        return self._remove(event.object) if event.type == "DELETED" else self._put(event.object)[1]
 
     def _put(self, data: msgspec.Raw) -> tuple[str, str]:
         """Returns the UID and version even of an unreadable object, whose last good version then stays."""

@@ -49,6 +49,7 @@ async def follow_cluster(client: Client, sink: Sink) -> None:
         tasks.create_task(PodGroupFollower(client, sink, partial(on_listed, "PodGroup")).run())
         for reflector in reflectors.values():
             tasks.create_task(reflector.run())
+            tasks.create_task(reflector.take_checkpoints())
         while True:
             await asyncio.sleep(_CHECK_SECONDS)
             report()

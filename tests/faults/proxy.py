@@ -52,7 +52,7 @@ class Proxy:
         self._watches: set[asyncio.BaseTransport] = set()
         self._expired: set[str] = set()
         self.reads: Counter[str] = Counter()
-        """Those that are not watches, by path."""
+        """Those that are neither watches nor checkpoints, by path."""
 
     def __enter__(self) -> Self:
         self._loop = asyncio.new_event_loop()
@@ -156,7 +156,7 @@ class Proxy:
 
     def _send(self, request: web.Request, body: bytes):
         url = URL(self._plane.api_server.url + request.raw_path, encoded=True)
-        if request.method == "GET" and not is_watch(request):
+        if request.method == "GET" and not is_watch(request) and "checkpoint" not in request.query_string:
             self.reads[request.path] += 1
         return self._session.request(request.method, url, data=body or None, headers=_passed(request.headers))
 
