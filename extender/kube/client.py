@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 from urllib.parse import urlencode
 
 import aiohttp
@@ -15,6 +15,7 @@ import msgspec
 from yarl import URL
 
 from extender.kube.credentials import Credentials
+from extender.kube.proxies import SOCKS_SCHEMES, SocksConnector
 from extender.model.api_server import ApiError
 
 T = TypeVar("T")
@@ -52,9 +53,14 @@ class Client:
         self._credentials = credentials
         self.requests: Counter[tuple[str, int]] = Counter()
         """By method and status, which is 0 if no answer came."""
+        # The engine bounds its own writes; a queue here would turn waiting into unknown outcomes.
+        pool: dict[str, Any] = {"limit": 0, "keepalive_timeout": KEEP_IDLE_SECONDS}
+        proxy = credentials.proxy
+        socks = SocksConnector(proxy, **pool) if proxy and proxy.scheme in SOCKS_SCHEMES else None
         self._session = aiohttp.ClientSession(
-            # The engine bounds its own writes; a queue here would turn waiting into unknown outcomes.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_IDLE_SECONDS),
+            connector=socks or aiohttp.TCPConnector(**pool),
+            proxy=None if socks else proxy,
+            cookie_jar=aiohttp.DummyCookieJar(),
             # Compression costs the event loop more than it saves inside a cluster.
             headers={"User-Agent": f"eqclass/{version('eqclass-extender')}", "Accept-Encoding": "identity"},
         )
@@ -128,18 +134,15 @@ class Client:
         renewed = False
         while True:
             access = await self._credentials.current()
-            if access.authorization:
-                headers["Authorization"] = access.authorization
             total = seconds if stream else max(deadline - time.monotonic(), 1)
             try:
                 response = await self._session.request(
                     method,
                     URL(access.server + target, encoded=True),
                     data=body,
-                    headers=headers,
+                    headers=(*headers.items(), *access.headers),
                     ssl=access.tls,
                     server_hostname=access.server_name,
-                    proxy=access.proxy,
                     allow_redirects=False,
                     timeout=aiohttp.ClientTimeout(total, connect=CONNECT_SECONDS, ceil_threshold=math.inf),
                 )
@@ -173,5 +176,7 @@ def _message(response: aiohttp.ClientResponse, body: bytes) -> str:
 def _as_api_error(method: str, path: str) -> Iterator[None]:
     try:
         yield
+    except aiohttp.ClientHttpProxyError as error:  # Its own text has the proxy's password.
+        raise ApiError(0, f"{method} {path}: the proxy answered HTTP {error.status}") from None
     except (aiohttp.ClientError, OSError, ValueError) as error:
         raise ApiError(0, f"{method} {path}: {str(error) or 'timed out'}") from None

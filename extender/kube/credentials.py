@@ -15,30 +15,33 @@ from typing import Self
 import yaml
 from kubernetes_asyncio.client import Configuration
 from kubernetes_asyncio.config.incluster_config import InClusterConfigLoader
-from kubernetes_asyncio.config.kube_config import KubeConfigLoader, KubeConfigMerger
+from yarl import URL
 
+from extender.kube.kubeconfig import Headers, Kubeconfig
+from extender.kube.proxies import proxy_for
 from extender.model.errors import BadInput
+from extender.model.files import read_file
 from extender.model.tls import client_context
 
 log = logging.getLogger(__name__)
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 REFRESH_SECONDS = 60.0
-PLUGIN_TIMEOUT_SECONDS = 60.0
 # A server that rejects everything must not make us run an exec plugin for every request.
 MIN_RENEWAL_GAP_SECONDS = 1.0
 
-Loader = Callable[[Configuration, bool], Awaitable[None]]
-"""Fills in the configuration. The flag asks it to forget any token that it has cached."""
+Loader = Callable[[Configuration, bool], Awaitable[Headers]]
+"""Fills in the configuration, and returns any further headers. The flag asks it to forget a cached token."""
 
 
 @dataclass(frozen=True)
 class Access:
     server: str
-    authorization: str = ""
+    headers: Headers = ()
+    """Who we are, and whom we act as."""
     tls: ssl.SSLContext | bool = True
     server_name: str | None = None
-    proxy: str | None = None
+    proxy: URL | None = None
 
 
 class Credentials:
@@ -53,12 +56,21 @@ class Credentials:
     async def find(cls, kubeconfig: Path | None = None, context: str | None = None) -> Self:
         """The given file, else the pod's service account, else KUBECONFIG, else ~/.kube/config."""
         if _uses_service_account(kubeconfig, context):
-            source, loader = "the pod's service account", _load_in_cluster
-        else:
-            source = _kubeconfig_paths(kubeconfig)
-            loader = _Kubeconfig(source, context).load
-        with _blaming(source):
+            with _blaming("the pod's service account"):
+                return cls(_load_in_cluster, await _read(_load_in_cluster, renew=False))
+        paths = _kubeconfig_paths(kubeconfig)
+        if not any(path.exists() for path in paths):
+            listed = ", ".join(map(str, paths))
+            raise BadInput(
+                f"no service account and no kubeconfig at {listed}: give --kubeconfig or --snapshot"
+            )
+        with _blaming(*paths):
+            loader = _kubeconfig_loader(paths, context)
             return cls(loader, await _read(loader, renew=False))
+
+    @property
+    def proxy(self) -> URL | None:
+        return self._access.proxy
 
     @property
     def server(self) -> str:
@@ -92,49 +104,30 @@ def default_namespace(kubeconfig: Path | None = None, context: str | None = None
     if _uses_service_account(kubeconfig, context):
         own = SERVICE_ACCOUNT / "namespace"
         return (own.read_text().strip() if own.exists() else "") or "default"
-    if kubeconfig is None and not context and not _any_exists(_ambient_paths()):
-        return "default"
-    source = _kubeconfig_paths(kubeconfig)
-    with _blaming(source):
-        merged = KubeConfigMerger(source)
-        name = _choose_context(merged, context)
-        return str(_contexts(merged)[name].get("namespace") or "default") if name else "default"
+    paths = _kubeconfig_paths(kubeconfig)
+    with _blaming(*paths):
+        return Kubeconfig(paths, context).namespace
 
 
-class _Kubeconfig:
-    def __init__(self, paths: str, context: str | None) -> None:
-        self._paths = paths
-        self._loader: KubeConfigLoader | None = None
-        # Pinned, or `kubectl config use-context` would move a running process to another cluster.
-        self._context = context
+def _kubeconfig_loader(paths: list[Path], context: str | None) -> Loader:
+    config = Kubeconfig(paths, context)
 
-    async def load(self, into: Configuration, renew: bool) -> None:
-        if self._loader is None or renew:
-            merged = KubeConfigMerger(self._paths)
-            self._context = _choose_context(merged, self._context)
-            self._loader = KubeConfigLoader(merged.config, self._context, config_base_path=None)
-        await self._loader.load_and_set(into)
+    async def load(into: Configuration, renew: bool) -> Headers:
+        nonlocal config
+        if renew:
+            # Pinned, or `kubectl config use-context` would move a running process to another cluster.
+            config = Kubeconfig(paths, config.context)
+        return await config.load(into)
 
-
-def _choose_context(merged: KubeConfigMerger, wanted: str | None) -> str | None:
-    # The library lets the last file choose the context, where kubectl takes the first.
-    named = (file.get("current-context") for file in merged.config_files.values())
-    name = wanted or next(filter(None, named), None)
-    if name and name not in (known := _contexts(merged)):
-        raise ValueError(f"no context is named {name!r}; there are: {', '.join(sorted(known)) or 'none'}")
-    return name
-
-
-def _contexts(merged: KubeConfigMerger) -> dict[str, dict[str, str]]:
-    files = reversed(merged.config_files.values())
-    return {each["name"]: each.get("context") or {} for file in files for each in file.get("contexts") or ()}
+    return load
 
 
 @contextmanager
-def _blaming(source: str) -> Iterator[None]:
+def _blaming(*sources: object) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The library reports a malformed file with whatever it trips over.
+        source = ", ".join(map(str, sources))
         raise BadInput(f"cannot load credentials from {source}: {_describe(error)}") from None
 
 
@@ -143,43 +136,34 @@ def _uses_service_account(kubeconfig: Path | None, context: str | None) -> bool:
     return in_a_pod and kubeconfig is None and not context
 
 
-async def _load_in_cluster(into: Configuration, renew: bool) -> None:
+async def _load_in_cluster(into: Configuration, renew: bool) -> Headers:
     token, authority = str(SERVICE_ACCOUNT / "token"), str(SERVICE_ACCOUNT / "ca.crt")
     InClusterConfigLoader(token, authority, try_refresh_token=False).load_and_set(into)
+    return ()
 
 
-def _kubeconfig_paths(given: Path | None) -> str:
-    if given is not None:
-        if not given.exists():
-            raise BadInput(f"{given}: no such file")
-        return str(given)
-    if not _any_exists(paths := _ambient_paths()):
-        raise BadInput(f"no service account and no kubeconfig at {paths}: give --kubeconfig or --snapshot")
-    return paths
-
-
-def _ambient_paths() -> str:
-    return os.environ.get("KUBECONFIG") or "~/.kube/config"
-
-
-def _any_exists(paths: str) -> bool:
-    return any(path and Path(path).expanduser().exists() for path in paths.split(os.pathsep))
+def _kubeconfig_paths(given: Path | None) -> list[Path]:
+    if given is None:
+        listed = (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
+        return [Path(each).expanduser() for each in listed if each]
+    if not given.exists():
+        raise BadInput(f"{given}: no such file")
+    return [given]
 
 
 async def _read(loader: Loader, renew: bool) -> Access:
     found = Configuration(host="")
-    async with asyncio.timeout(PLUGIN_TIMEOUT_SECONDS):
-        await loader(found, renew)
+    impersonation = await loader(found, renew)
     if not found.host or not found.host.startswith(("http://", "https://")):
         raise ValueError(f"the server must be an http:// or https:// URL, not {found.host!r}")
     files = (found.ssl_ca_cert, found.cert_file, found.key_file)
-    contents = tuple(Path(file).read_bytes() for file in files if file)  # noqa: ASYNC240 (small and local)
+    token = found.api_key.get("BearerToken", "").strip()
     return Access(
-        server=found.host,
-        authorization=found.api_key.get("BearerToken", "").strip(),
-        tls=_tls_context(*files, found.verify_ssl, contents),
+        server=found.host.rstrip("/"),
+        headers=(("Authorization", token), *impersonation) if token else impersonation,
+        tls=_tls_context(*files, found.verify_ssl, tuple(read_file(file) for file in files if file)),
         server_name=found.tls_server_name,
-        proxy=found.proxy,
+        proxy=proxy_for(found.host, found.proxy),
     )
 
 
@@ -196,8 +180,6 @@ def _tls_context(
 
 
 def _describe(error: Exception) -> str:
-    if isinstance(error, TimeoutError):
-        return f"the exec plugin gave no answer in {PLUGIN_TIMEOUT_SECONDS:.0f} s"
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:  # Its own text may quote a token.
         return f"line {error.problem_mark.line + 1} is not valid YAML"
     if isinstance(error, TypeError | AttributeError | KeyError | AssertionError):

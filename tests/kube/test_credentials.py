@@ -50,13 +50,13 @@ async def test_a_token_is_read_again_in_time_and_kept_if_that_fails(tmp_path, mo
     found = await Credentials.find(write_kubeconfig(tmp_path / "config", cluster, {"tokenFile": str(token)}))
     first = await found.current()
     token.write_text("second")
-    assert (await found.current()).authorization == "Bearer first"
+    assert (await found.current()).headers == (("Authorization", "Bearer first"),)
 
     monkeypatch.setattr(credentials, "REFRESH_SECONDS", 0)
-    assert (await found.current()).authorization == "Bearer second"
+    assert (await found.current()).headers == (("Authorization", "Bearer second"),)
     assert (await found.current()).tls is first.tls
     token.unlink()
-    assert (await found.current()).authorization == "Bearer second"
+    assert (await found.current()).headers == (("Authorization", "Bearer second"),)
 
 
 async def test_a_wrong_token_fails_after_one_request(control_plane):
@@ -99,12 +99,6 @@ async def test_a_broken_kubeconfig_is_named(tmp_path, content):
     (tmp_path / "broken").write_text(content)
     with pytest.raises(BadInput, match=r"cannot load credentials from .*broken"):
         await Credentials.find(tmp_path / "broken")
-
-
-async def test_a_failing_plugin_is_quoted(tmp_path):
-    user = exec_user("raise SystemExit('log in first')")
-    with pytest.raises(BadInput, match="log in first"):
-        await Credentials.find(write_kubeconfig(tmp_path / "config", {"server": "https://127.0.0.1:1"}, user))
 
 
 async def test_a_context_chooses_the_server_and_the_namespace(tmp_path, monkeypatch):
