@@ -5,7 +5,7 @@ from devkit.components import Scheduler, start_controller_manager, start_schedul
 from devkit.control_plane import ControlPlane
 from devkit.eqclass import Eqclass, run_eqclass, scheduler_config, start_eqclass
 from devkit.process import Process, free_port, wait_for
-from devkit.stack import Stack, start_stack
+from devkit.stack import Stack, start_extender, start_stack
 from devkit.tools import DEFAULT_VERSION, PREVIOUS_VERSION, tool
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "scheduler_config",
     "start_controller_manager",
     "start_eqclass",
+    "start_extender",
     "start_scheduler",
     "start_stack",
     "tool",

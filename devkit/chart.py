@@ -48,7 +48,12 @@ def role_kubeconfig(
 ) -> Path:
     """For the flags of `serve` and `scheduler-config`. `plane.forbidden()` tells what it was refused."""
     serve = [part for flag in serve_flags for part in str(flag).split("=", 1)]
-    values = {"preempt": "--preempt" in serve, "bind": "--bind" in config_flags, "rbac": {"owners": owners}}
+    values = {
+        "preempt": "--no-preempt" not in serve,
+        "batch": "--no-batch" not in serve,
+        "bind": "--no-bind" not in config_flags,
+        "rbac": {"owners": owners},
+    }
     lease = serve[serve.index("--lease") + 1] if "--lease" in serve else ""
     return _account(plane, json.dumps(values), lease)
 

@@ -1,6 +1,7 @@
 """kube-scheduler and kube-controller-manager, run against a ControlPlane."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import yaml
 
@@ -20,10 +21,8 @@ class Scheduler(Process):
         return int(self.metric("scheduler_schedule_attempts_total", **labels))
 
 
-def start_scheduler(
-    plane: ControlPlane, config: dict | None = None, flags: Sequence[str] = (), wait: bool = True
-) -> Scheduler:
-    """Run the stock scheduler. Unless `config` says otherwise: no leader election, a lifted rate limit."""
+def write_scheduler_config(plane: ControlPlane, config: dict | None, path: Path) -> None:
+    """Unless `config` says otherwise: no leader election, a lifted rate limit."""
     config = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",
@@ -32,8 +31,15 @@ def start_scheduler(
         **(config or {}),
     }
     config["clientConnection"] = {"kubeconfig": str(plane.kubeconfig), **config["clientConnection"]}
+    path.write_text(yaml.safe_dump(config))
+
+
+def start_scheduler(
+    plane: ControlPlane, config: dict | None = None, flags: Sequence[str] = (), wait: bool = True
+) -> Scheduler:
+    """Run the stock scheduler, on `config` as `write_scheduler_config` completes it."""
     config_path = plane.new_file("kube-scheduler.yaml")
-    config_path.write_text(yaml.safe_dump(config))
+    write_scheduler_config(plane, config, config_path)
     port = free_port()
     command = [
         tool("kube-scheduler", plane.version),

@@ -51,4 +51,23 @@ def run_eqclass(*arguments: object) -> str:
 
 
 def scheduler_config(mode: str, url: str, flags: Sequence[object] = ()) -> dict:
+    """`mode` is that of `eqclass scheduler-config`, or "earlier-place"."""
+    if mode == "earlier-place":
+        return _earlier_place_config(url, flags)
     return json.loads(run_eqclass("scheduler-config", "--mode", mode, "--url", url, "-o", "json", *flags))
+
+
+def _earlier_place_config(url: str, flags: Sequence[object]) -> dict:
+    """What place mode was before batches. A user who upgrades only the image still runs it."""
+    config = scheduler_config("place", url, ["--no-bind", *flags])
+    config.setdefault("percentageOfNodesToScore", 1)
+    config["profiles"][0].setdefault(
+        "plugins",
+        {
+            "multiPoint": {"disabled": [{"name": "PodTopologySpread"}, {"name": "InterPodAffinity"}]},
+            "preScore": {"disabled": [{"name": "*"}]},
+            "score": {"disabled": [{"name": "*"}]},
+        },
+    )
+    config["extenders"][0]["httpTimeout"] = "10s"
+    return config

@@ -55,7 +55,7 @@ def create_backlog(plane: ControlPlane) -> None:
 
 def schedule_backlog(plane: ControlPlane, eqclass: Eqclass) -> float:
     """Returns the seconds from the scheduler's first call to the last bind."""
-    start_scheduler(plane, scheduler_config("place", eqclass.url), wait=False)
+    start_scheduler(plane, scheduler_config("earlier-place", eqclass.url), wait=False)
     wait_for(lambda: eqclass.admin("/v1/stats")["classes"], 90, "the scheduler's first call", 0.02)
     started = time.monotonic()
     wait_for(lambda: eqclass.admin("/v1/stats")["boundPods"] == PODS, 90, "every pod to be bound")

@@ -43,15 +43,15 @@ DEFAULT_SETUPS = {
     "stock": Setup(),
     "stock-1pct": Setup(percentage=1),
     "assist": Setup("assist"),
-    "place": Setup("place"),
-    "place-bind": Setup("place", bind=True),
-    "place-opted-out": Setup("place", opted_out=True),
-    "ceiling": Setup("place", ceiling=True),
+    "place": Setup("earlier-place"),
+    "place-bind": Setup("earlier-place", bind=True),
+    "place-opted-out": Setup("earlier-place", opted_out=True),
+    "ceiling": Setup("earlier-place", ceiling=True),
 }
 SETUPS = DEFAULT_SETUPS | {
-    "place-window-500": Setup("place", window=500),
-    "place-ahead": Setup("place", nominate_ahead=True),
-    "place-all-filters": Setup("place", all_filters=True),
+    "place-window-500": Setup("earlier-place", window=500),
+    "place-ahead": Setup("earlier-place", nominate_ahead=True),
+    "place-all-filters": Setup("earlier-place", all_filters=True),
 }
 
 

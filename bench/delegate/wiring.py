@@ -41,7 +41,7 @@ def _cached(plane: ControlPlane, url: str, mode: str, nodes: int) -> Running:
         json.dumps({"apiVersion": "eqclass.extender/v1", "kind": "Config", "delegates": [delegate]})
     )
     eqclass = start_eqclass(plane, ["--config", path], wait=False)
-    config = scheduler_config(mode, eqclass.url, ["--nodes", nodes])
+    config = scheduler_config("earlier-place" if mode == "place" else mode, eqclass.url, ["--nodes", nodes])
     scheduler = start_scheduler(
         plane, config | {"clientConnection": {"qps": LIFTED_QPS, "burst": LIFTED_QPS}}
     )

@@ -23,10 +23,10 @@ _PACKED = Template("packed", {"cpu": _SHARE, "memory": f"{4 * _SHARE}Gi"}, kind=
 def sweep(site: Site, pods: int, steer_margin: int) -> dict[str, dict]:
     setups = {
         "stock": Setup(),
-        "place, window 100": Setup("place"),
-        "place, window 250": Setup("place", window=250),
-        "place, all nodes": Setup("place", window=len(site.nodes)),
-        f"place, window 100, steerMargin {steer_margin}": Setup("place", steer_margin=steer_margin),
+        "place, window 100": Setup("earlier-place"),
+        "place, window 250": Setup("earlier-place", window=250),
+        "place, all nodes": Setup("earlier-place", window=len(site.nodes)),
+        f"place, window 100, steerMargin {steer_margin}": Setup("earlier-place", steer_margin=steer_margin),
     }
     results = {}
     for name, setup in setups.items():

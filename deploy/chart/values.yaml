@@ -1,12 +1,17 @@
 # The spec.schedulerName of the pods to schedule, and the name of the scheduler's Lease.
 schedulerName: eqclass
-# place: eqclass chooses the node. assist: the scheduler keeps every plugin.
+# place: eqclass chooses nodes and binds backlogs. assist: it only filters.
 mode: place
-# As `eqclass scheduler-config --bind` and `--all-filters`.
-bind: false
+# As `eqclass scheduler-config --bind` or `--no-bind`. Default: true in place mode.
+bind: null
+# As `eqclass scheduler-config --all-filters`.
 allFilters: false
-# As `eqclass serve --preempt`. Only this grants the right to evict.
-preempt: false
+# As `eqclass scheduler-config --fail-open`: while eqclass is down, the scheduler goes on without it.
+failOpen: false
+# With false, as `eqclass serve --no-batch`.
+batch: true
+# With false, as `eqclass serve --no-preempt`, and without the rights to evict and delete pods.
+preempt: true
 
 replicas: 2
 # A scheduler whose sidecar has been unready for so long is stopped, which frees the Lease.
@@ -19,7 +24,7 @@ scheduler:
     # Default: the cluster's version.
     tag: ""
     pullPolicy: IfNotPresent
-  # Default: 1 in place mode (100 nodes, in a cluster of up to 10,000), the scheduler's own in assist mode.
+  # Default: the scheduler's own, or with allFilters 1 (100 nodes, in a cluster of up to 10,000).
   percentageOfNodesToScore: null
   extraArgs: []
   resources:

@@ -29,7 +29,7 @@
       args:
         - serve
         - --kubeconfig=/etc/eqclass/kubeconfig
-        - --lease=kube-system/kube-scheduler
+        - --scheduler-config=/etc/eqclass/scheduler.yaml
         - --listen=127.0.0.1:8888
         - --admin=127.0.0.1:8889
         - --grpc=127.0.0.1:8890

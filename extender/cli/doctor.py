@@ -7,17 +7,22 @@ from typing import Annotated
 
 import typer
 
-from extender.cli.diagnosis.findings import Finding
+from extender.cli.diagnosis.findings import Finding, warning
 from extender.cli.options import Format, FormatOption, split_lease
 from extender.cli.output import print_json, printable
 from extender.model.errors import BadInput
 
 TEXT_WIDTH = 100
+_NO_FILE = warning(
+    "no-scheduler-config",
+    "Without --scheduler-config, `serve` answers one pod at a time and knows nothing of the profiles.",
+    "Give the scheduler's config file to `serve --scheduler-config`, and to this command.",
+)
 
 
 def doctor(
     scheduler_config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The KubeSchedulerConfiguration to check.")
+        Path | None, typer.Option(metavar="FILE", help="The scheduler's config, as given to `serve`.")
     ] = None,
     url: Annotated[
         str | None,
@@ -28,7 +33,10 @@ def doctor(
     ] = None,
     offline: Annotated[bool, typer.Option("--offline", help="Check only --scheduler-config.")] = False,
     lease: Annotated[str | None, typer.Option(metavar="NAMESPACE/NAME", help="As given to `serve`.")] = None,
-    preempt: Annotated[bool, typer.Option("--preempt", help="As given to `serve`.")] = False,
+    no_batch: Annotated[bool, typer.Option("--no-batch", help="As given to `serve`.")] = False,
+    preempt: Annotated[
+        bool | None, typer.Option("--preempt/--no-preempt", help="As given to `serve`.")
+    ] = None,
     shadow: Annotated[bool, typer.Option("--shadow", help="As given to `serve`.")] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on warnings too.")] = False,
     output: FormatOption = Format.TEXT,
@@ -46,19 +54,23 @@ def doctor(
 
     from extender.cli.diagnosis.access import check_access
     from extender.cli.diagnosis.rights import Use
-    from extender.cli.diagnosis.scheduler import check_scheduler
-    from extender.cli.diagnosis.scheduler_file import read_scheduler_file
+    from extender.cli.diagnosis.scheduler import check_scheduler, find_eqclass
+    from extender.manifests.scheduler_file import parse_scheduler_file, read_scheduler_document
 
     findings: list[Finding] = []
-    checked, binds = [], False
+    checked, binds, batches = [], False, not no_batch
     if scheduler_config is not None:
-        config = read_scheduler_file(scheduler_config)
-        entry = config.find_eqclass(url)
-        binds = entry is not None and bool(entry.bind_verb)
-        findings += check_scheduler(config, entry, lease_name)
+        config = parse_scheduler_file(read_scheduler_document(scheduler_config))
+        entries = find_eqclass(config, url)
+        binds = any(each.bind_verb for each in entries)
+        batches = batches and any(each.places for each in entries)
+        findings += check_scheduler(config, entries, lease_name)
+        lease_name = lease_name or config.lease
         checked.append("scheduler-config")
+    elif batches and not shadow:
+        findings.append(_NO_FILE)
     if not offline:
-        findings += asyncio.run(check_access(kubeconfig, Use(binds, preempt, shadow, lease_name)))
+        findings += asyncio.run(check_access(kubeconfig, Use(binds, batches, preempt, shadow, lease_name)))
         checked.append("access")
     findings.sort(key=lambda finding: finding.severity != "error")
 

@@ -6,7 +6,9 @@ import signal
 from contextlib import suppress
 
 from extender.cli.config_file import ConfigFile
+from extender.cli.scheduler_limits import check_fail_open
 from extender.model.errors import BadInput
+from extender.model.profile import SchedulerSetup
 from extender.scheduling.engine import Engine
 from extender.server.metrics import Reloads
 
@@ -21,9 +23,12 @@ Content = ConfigFile | str
 class Reloader:
     """One task does every reload, so two never overlap."""
 
-    def __init__(self, loaded: ConfigFile, engine: Engine, totals: Reloads) -> None:
+    def __init__(
+        self, loaded: ConfigFile, engine: Engine, scheduler: SchedulerSetup | None, totals: Reloads
+    ) -> None:
         self._loaded = loaded
         self._engine = engine
+        self._scheduler = scheduler
         self._totals = totals
         self._asked = asyncio.Event()
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._asked.set)
@@ -63,6 +68,7 @@ class Reloader:
                 raise BadInput(content)
             config = await asyncio.to_thread(content.parse)
             with content.locating_errors():
+                check_fail_open(config, self._scheduler)
                 await self._engine.reconfigure(config)
         except (Exception, SystemExit) as error:  # A plugin's import can raise anything.
             log.error("keeping the running config: %s", error, exc_info=not isinstance(error, BadInput))

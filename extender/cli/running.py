@@ -18,6 +18,7 @@ import uvloop
 
 from extender.cli.config_file import ConfigFile
 from extender.cli.reloading import Reloader
+from extender.cli.scheduler_limits import limits_at_start
 from extender.kube.memory import MemoryCluster
 from extender.manifests.snapshot import Snapshot
 from extender.model.errors import Failure
@@ -88,8 +89,10 @@ def _exit_soon(code: int) -> None:
     timer.start()
 
 
-def _engine_jobs(engine: Engine, source: ConfigFile | None, reloads: Reloads) -> list[Job]:
-    return [engine.run] if source is None else [engine.run, Reloader(source, engine, reloads).run]
+def _engine_jobs(engine: Engine, setup: Setup, reloads: Reloads) -> list[Job]:
+    if setup.source is None:
+        return [engine.run]
+    return [engine.run, Reloader(setup.source, engine, setup.settings.scheduler, reloads).run]
 
 
 async def serve_snapshot(snapshot: Snapshot, setup: Setup) -> None:
@@ -104,7 +107,7 @@ async def serve_snapshot(snapshot: Snapshot, setup: Setup) -> None:
         log.warning("the snapshot has no nodes, so every pod will be refused")
     reloads = Reloads()
     ports = listening(engine, setup.addresses, reloads=reloads, keyring=setup.keyring)
-    await supervise(ports, _engine_jobs(engine, setup.source, reloads))
+    await supervise(ports, _engine_jobs(engine, setup, reloads))
 
 
 async def serve_cluster(
@@ -124,7 +127,7 @@ async def serve_cluster(
         shadow = Shadow(engine) if shadowing else None
         reloads = Reloads()
         jobs: list[Job] = [
-            *_engine_jobs(engine, setup.source, reloads),
+            *_engine_jobs(engine, setup, reloads),
             partial(follow_cluster, client, shadow or engine),
         ]
         on_call, collectors = None, []
@@ -136,6 +139,8 @@ async def serve_cluster(
             jobs.append(follower.run)
             on_call = follower.note_call
         log.info("%s the cluster at %s", "shadowing" if shadowing else "following", credentials.server)
+        for limit in () if shadowing else limits_at_start(setup.settings):
+            log.warning("%s", limit)
         ports = listening(
             engine, setup.addresses, client.requests, on_call, reloads, setup.keyring, collectors
         )

@@ -2,6 +2,7 @@
 
 import re
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -15,11 +16,10 @@ from extender.model.window import SMALLEST_WINDOW
 # The default of 50 requests a second would cap the scheduler at 50 pods a second.
 CLIENT_QPS = 5000
 _DEFAULT_LEASE = "kube-scheduler"
-_CROSS_NODE_PLUGINS = ("PodTopologySpread", "InterPodAffinity")
-# Preemption goes with them: it finds victims by running these filters, and reports errors without them.
-_NODE_LOCAL_PLUGINS = (
-    *("NodeUnschedulable", "NodeName", "TaintToleration", "NodeAffinity", "NodePorts", "NodeResourcesFit"),
-    "DefaultPreemption",
+# Preemption goes with the filters: it finds victims by running them, and reports errors without them.
+_REPLACED_PLUGINS = (
+    *("PodTopologySpread", "InterPodAffinity", "NodeUnschedulable", "NodeName", "TaintToleration"),
+    *("NodeAffinity", "NodePorts", "NodeResourcesFit", "DefaultPreemption"),
 )
 _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 
@@ -37,11 +37,15 @@ class Syntax(StrEnum):
 def scheduler_config(
     mode: Annotated[
         Mode,
-        typer.Option(help="assist: the scheduler keeps every plugin. place: eqclass chooses the node."),
+        typer.Option(help="place: eqclass chooses nodes and binds backlogs. assist: it only filters."),
     ],
     url: Annotated[
         str, typer.Option("--url", metavar="URL", help="Where the scheduler reaches `serve --listen`.")
     ],
+    existing: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="FILE", help="Add eqclass to this config, and keep the rest of it."),
+    ] = None,
     scheduler_name: Annotated[
         str, typer.Option(metavar="NAME", help="The spec.schedulerName of the pods to schedule.")
     ] = DEFAULT_SCHEDULER,
@@ -50,19 +54,30 @@ def scheduler_config(
         typer.Option(
             min=SMALLEST_WINDOW,
             metavar="NODES",
-            help="Nodes offered per pod. Default: 100 in place mode, the scheduler's own in assist mode.",
+            help="Nodes offered per pod. Default: the scheduler's own, or 100 with --all-filters.",
         ),
     ] = None,
     nodes: Annotated[
         int, typer.Option(min=1, metavar="N", help="The cluster's size, to turn --window into a percentage.")
     ] = 5000,
-    bind: Annotated[bool, typer.Option("--bind", help="Let eqclass bind pods: stricter and slower.")] = False,
+    bind: Annotated[
+        bool | None,
+        typer.Option(
+            "--bind/--no-bind", help="Send the scheduler's binds through eqclass. Default: in place mode."
+        ),
+    ] = None,
+    fail_open: Annotated[
+        bool,
+        typer.Option(
+            "--fail-open", help="Place mode: while eqclass is down, the scheduler goes on without it."
+        ),
+    ] = False,
     all_filters: Annotated[
         bool,
         typer.Option(
             "--all-filters",
-            help="Place mode: eqclass alone checks taints, node affinity, ports and resources. "
-            "Faster for selective pods, but the scheduler no longer preempts.",
+            help="Place mode: turn off the scheduler's scoring, preemption and the filters that eqclass has. "
+            "Faster for single pods, but no longer stock's behaviour.",
         ),
     ] = False,
     kubeconfig: Annotated[
@@ -84,26 +99,39 @@ def scheduler_config(
 ) -> None:
     """Print a KubeSchedulerConfiguration that uses eqclass."""
     _check_url(url)
-    if all_filters and mode is not Mode.PLACE:
-        raise BadInput("--all-filters needs --mode place")
-    if len(scheduler_name) > 253 or not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", scheduler_name):
-        raise BadInput(f"--scheduler-name {scheduler_name!r} is not a lower-case DNS name")
-    if scheduler_name == _DEFAULT_LEASE:
-        raise BadInput(f"--scheduler-name {_DEFAULT_LEASE} would share the default scheduler's Lease")
-    config: dict[str, Any] = {
-        "apiVersion": "kubescheduler.config.k8s.io/v1",
-        "kind": "KubeSchedulerConfiguration",
-        "clientConnection": {"qps": CLIENT_QPS, "burst": CLIENT_QPS},
-    }
+    for flag, given in (("--all-filters", all_filters), ("--fail-open", fail_open)):
+        if given and mode is not Mode.PLACE:
+            raise BadInput(f"{flag} needs --mode place")
+    if all_filters and fail_open:
+        raise BadInput(
+            "--fail-open cannot be combined with --all-filters: without eqclass, no filter would run"
+        )
+    if existing and scheduler_name != DEFAULT_SCHEDULER:
+        raise BadInput("--from cannot be combined with --scheduler-name: the file's profiles have the names")
+    binds = mode is Mode.PLACE if bind is None else bind
+    if existing:
+        config = _existing_config(existing, url, binds, all_filters)
+    else:
+        config = _new_config(scheduler_name)
+
+    connection = config.setdefault("clientConnection", {})
+    if not connection.get("qps"):
+        connection.update(qps=CLIENT_QPS, burst=connection.get("burst") or CLIENT_QPS)
     if kubeconfig:
-        config["clientConnection"]["kubeconfig"] = kubeconfig
-    if scheduler_name != DEFAULT_SCHEDULER:
-        # On the default Lease a second scheduler would wait for ever behind the cluster's own.
-        config["leaderElection"] = {"resourceName": scheduler_name}
-    if window is not None or mode is Mode.PLACE:
-        config["percentageOfNodesToScore"] = _percentage(window or SMALLEST_WINDOW, nodes)
-    config["profiles"] = [_profile(mode, scheduler_name, all_filters)]
-    config["extenders"] = [_extender(mode, url, bind) | _tls(url, tls_ca, tls_cert, tls_key, tls_server_name)]
+        connection["kubeconfig"] = kubeconfig
+    if window is not None:
+        config["percentageOfNodesToScore"] = _percentage(window, nodes)
+        for profile in config["profiles"]:
+            profile.pop("percentageOfNodesToScore", None)
+    if all_filters:
+        config.setdefault("percentageOfNodesToScore", _percentage(SMALLEST_WINDOW, nodes))
+        for profile in config["profiles"]:
+            profile["plugins"] = _without_filters()
+    # Last, since an extender after `place` would be offered one node only.
+    for entry in _entries(mode, url, binds, fail_open):
+        config.setdefault("extenders", []).append(
+            entry | _tls(url, tls_ca, tls_cert, tls_key, tls_server_name)
+        )
     if output is Syntax.JSON:
         print_json(config)
     else:
@@ -116,29 +144,64 @@ def _percentage(window: int, nodes: int) -> int:
     return 1 if window == SMALLEST_WINDOW else min(100, -(-window * 100 // nodes))
 
 
-def _profile(mode: Mode, scheduler_name: str, all_filters: bool) -> dict[str, Any]:
-    profile: dict[str, Any] = {"schedulerName": scheduler_name}
-    if mode is Mode.PLACE:
-        disabled = _CROSS_NODE_PLUGINS + _NODE_LOCAL_PLUGINS * all_filters
-        profile["plugins"] = {
-            "multiPoint": {"disabled": [{"name": name} for name in disabled]},
-            "preScore": {"disabled": [{"name": "*"}]},
-            "score": {"disabled": [{"name": "*"}]},
-        }
-    return profile
+def _new_config(scheduler_name: str) -> dict[str, Any]:
+    if len(scheduler_name) > 253 or not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", scheduler_name):
+        raise BadInput(f"--scheduler-name {scheduler_name!r} is not a lower-case DNS name")
+    if scheduler_name == _DEFAULT_LEASE:
+        raise BadInput(f"--scheduler-name {_DEFAULT_LEASE} would share the default scheduler's Lease")
+    config: dict[str, Any] = {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "clientConnection": {},
+    }
+    if scheduler_name != DEFAULT_SCHEDULER:
+        # On the default Lease a second scheduler would wait for ever behind the cluster's own.
+        config["leaderElection"] = {"resourceName": scheduler_name}
+    return config | {"profiles": [{"schedulerName": scheduler_name}]}
 
 
-def _extender(mode: Mode, url: str, bind: bool) -> dict[str, Any]:
+def _existing_config(path: Path, url: str, binds: bool, all_filters: bool) -> dict[str, Any]:
+    """Without any entries that it has for eqclass."""
+    from extender.manifests.scheduler_file import parse_scheduler_file, plain_config, read_scheduler_document
+
+    document = read_scheduler_document(path)
+    parsed, config = parse_scheduler_file(document), plain_config(document)
+    ours = {url.rstrip("/"), *(each.url for each in parsed.extenders if each.places)}
+    others = [index for index, each in enumerate(parsed.extenders) if each.url not in ours]
+    if binds and (
+        any(parsed.extenders[index].bind_verb for index in others)
+        or any(each.may_bind_otherwise for each in parsed.profiles)
+    ):
+        raise BadInput(f"{document.source} has an extender or plugin that may bind pods: add --no-bind")
+    if all_filters and any(each.plugins for each in parsed.profiles):
+        raise BadInput(f"--all-filters would overwrite the plugins that {document.source} sets")
+    config["profiles"] = config.get("profiles") or [{"schedulerName": DEFAULT_SCHEDULER}]
+    config["extenders"] = [config["extenders"][index] for index in others]
+    return config
+
+
+def _without_filters() -> dict[str, Any]:
     return {
+        "multiPoint": {"disabled": [{"name": name} for name in _REPLACED_PLUGINS]},
+        "preScore": {"disabled": [{"name": "*"}]},
+        "score": {"disabled": [{"name": "*"}]},
+    }
+
+
+def _entries(mode: Mode, url: str, binds: bool, fail_open: bool) -> list[dict[str, Any]]:
+    # In place mode a call may wait for rules (3 s), a batch (1 s) and the last of its binds (8 s).
+    timeout = "15s" if mode is Mode.PLACE else "10s"
+    common = {"nodeCacheCapable": True, "ignorable": fail_open, "httpTimeout": timeout}
+    first = {
         "urlPrefix": url,
         "filterVerb": "place" if mode is Mode.PLACE else "filter",
-        # Without it, a pod that only missed its node in the window would evict others.
+        # Without it, pods would be evicted from nodes that eqclass then refuses.
         "preemptVerb": "preempt",
-        **({"bindVerb": "bind"} if bind else {}),
-        "nodeCacheCapable": True,
-        "ignorable": False,
-        "httpTimeout": "10s",
+        **({"bindVerb": "bind"} if binds else {}),
     }
+    # If an ignorable call fails, its whole offer passes. So the call that is held is offered one node.
+    second = {"urlPrefix": url, "filterVerb": "batch"}
+    return [first | common, second | common] if fail_open else [first | common]
 
 
 def _tls(url: str, ca: str | None, cert: str | None, key: str | None, name: str | None) -> dict[str, Any]:

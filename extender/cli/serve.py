@@ -36,6 +36,13 @@ def serve(
         Path | None,
         typer.Option(metavar="FILE", help="Rules and settings. Reloaded on change and on SIGHUP."),
     ] = None,
+    scheduler_config: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="The scheduler's own config: its profiles, names and Lease. Needed for batches.",
+        ),
+    ] = None,
     listen: Annotated[
         str, typer.Option(metavar="HOST:PORT", help="For the scheduler, probes and metrics.")
     ] = "127.0.0.1:8888",
@@ -69,19 +76,31 @@ def serve(
     ] = False,
     scheduler_name: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME...", help=f"Whose pending pods are ours. Default: {DEFAULT_SCHEDULER}."),
+        typer.Option(
+            metavar="NAME...",
+            help=f"Whose pending pods are ours. Default: from --scheduler-config, or {DEFAULT_SCHEDULER}.",
+        ),
     ] = None,
     lease: Annotated[
         str | None,
-        typer.Option(metavar="NAMESPACE/NAME", help="The scheduler's Lease, if it has several replicas."),
+        typer.Option(
+            metavar="NAMESPACE/NAME", help="The scheduler's Lease. Default: from --scheduler-config."
+        ),
     ] = None,
     audit: Annotated[
         float,
         typer.Option(metavar="FRACTION", help="The share of cached answers to check against fresh ones."),
     ] = 0.0,
-    preempt: Annotated[
-        bool, typer.Option("--preempt", help="Evict for pods that only spread or anti-affinity blocks.")
+    no_batch: Annotated[
+        bool, typer.Option("--no-batch", help="Answer one pod at a time, and bind no backlog.")
     ] = False,
+    preempt: Annotated[
+        bool | None,
+        typer.Option(
+            "--preempt/--no-preempt",
+            help="Evict lower-priority pods where the scheduler cannot see the need. Default: on.",
+        ),
+    ] = None,
     shadow: Annotated[
         bool, typer.Option("--shadow", help="Write nothing, and judge the stock scheduler's placements.")
     ] = False,
@@ -106,6 +125,8 @@ def serve(
 
     from extender.cli import running
     from extender.cli.config_file import ConfigFile
+    from extender.cli.scheduler_limits import check_fail_open
+    from extender.manifests.scheduler_setup import read_scheduler_setup
     from extender.manifests.snapshot import read_snapshot
     from extender.model.address import Address, Addresses
     from extender.model.config import DEFAULT_CONFIG
@@ -127,13 +148,21 @@ def serve(
     )
     access.check(addresses)
     source = ConfigFile.read(config) if config else None
+    scheduler = read_scheduler_setup(scheduler_config, addresses.listen.port) if scheduler_config else None
+    if scheduler and not (lease or shadow):
+        lease_name = scheduler.lease
     settings = Settings(
         config=source.parse() if source else DEFAULT_CONFIG,
-        scheduler_names=tuple(scheduler_name or [DEFAULT_SCHEDULER]),
+        scheduler_names=tuple(scheduler_name or (scheduler.profiles if scheduler else [DEFAULT_SCHEDULER])),
         audit_fraction=audit,
-        preempt=preempt,
+        preempt=preempt is not False and not shadow,
+        scheduler=scheduler,
+        batch=not (no_batch or shadow),
         live=not snapshot,
     )
+    if source:
+        with source.locating_errors():
+            check_fail_open(settings.config, scheduler)
     setup = running.Setup(settings, addresses, Keyring(access), source)
     if snapshot:
         work = running.serve_snapshot(read_snapshot(snapshot), setup)

@@ -32,6 +32,9 @@ DEFAULT_WEIGHTS = (
     ("NodeResourcesBalancedAllocation", 1),
     ("ImageLocality", 1),
 )
+DEFAULT_PLUGINS = DEFAULT_FILTERS.union(
+    dict(DEFAULT_WEIGHTS), ("SchedulingGates", "PrioritySort", "DefaultPreemption", "DefaultBinder")
+)
 
 
 class ScoringStrategy(msgspec.Struct, frozen=True):
@@ -55,7 +58,7 @@ class Profile(msgspec.Struct, frozen=True, eq=False):
     strategy: ScoringStrategy = ScoringStrategy()
     balanced_resources: tuple[str, ...] = ("cpu", "memory")
     ignored_resources: frozenset[str] = frozenset()
-    """With those that an extender marks `ignoredByScheduler`."""
+    """If extenders mark any as `ignoredByScheduler`, those alone."""
     ignored_resource_groups: frozenset[str] = frozenset()
     added_affinity: NodeAffinity | None = None
     default_constraints: tuple[SpreadConstraint, ...] | None = None
@@ -83,6 +86,7 @@ class SchedulerSetup(msgspec.Struct, frozen=True):
     lease: tuple[str, str] | None = None
     """Namespace and name, if the scheduler elects a leader."""
     qps: float = 50
+    """Negative for no limit."""
     burst: int = 100
     places: bool = True
     """Whether eqclass is asked through `place`, and not through `filter`."""

@@ -6,6 +6,7 @@ import yaml
 
 from devkit import builders as b
 from devkit import free_port
+from devkit import scheduler_config as generated
 from devkit.chart import role_kubeconfig
 from extender.cli.scheduler_config import Mode, Syntax, scheduler_config
 
@@ -52,7 +53,14 @@ def findings(eqclass):
 
 def test_whatever_scheduler_config_prints_passes(printed, saved, findings):
     modes = [{"mode": "assist"}, {"mode": "place"}, {"mode": "place", "all_filters": True}]
-    extras = [{}, {"bind": True, "window": 500}, {"scheduler_name": "second"}, {"url": f"{HTTPS}/"}]
+    modes.append({"mode": "place", "fail_open": True})
+    extras = [
+        {},
+        {"bind": True, "window": 500},
+        {"bind": False},
+        {"scheduler_name": "second"},
+        {"url": f"{HTTPS}/"},
+    ]
     extras.append({"url": HTTPS, "tls_ca": "ca.crt", "tls_cert": "tls.crt", "tls_key": "tls.key"})
     for mode, extra in itertools.product(modes, extras):
         assert findings("--offline", *saved(printed(**mode, **extra))) == {}
@@ -65,7 +73,6 @@ def test_whatever_scheduler_config_prints_passes(printed, saved, findings):
         ("assist", {"ignorable": True}, "warning ignorable"),
         ("place", {"nodeCacheCapable": None}, "error not-node-cache-capable"),
         ("assist", {"preemptVerb": ""}, "error no-preempt-verb"),
-        ("place", {"filterVerb": "filter"}, "error filters-off"),
         ("assist", {"filterVerb": "predicates"}, "error wrong-verb"),
         ("place", {"managedResources": [{"name": "example.com/gpu"}]}, "error managed-resources"),
         ("place", {"urlPrefix": "127.0.0.1:8888"}, "error bad-url"),
@@ -98,7 +105,7 @@ def test_a_mistake_in_the_extenders_entry(printed, saved, findings, mode, change
         ("assist", {"score": off("*")}, []),
         ("place", {"filter": off("VolumeBinding")}, ["error volume-filters-off"]),
         ("place", {"filter": off("*")}, ["error volume-filters-off", "error preemption-without-filters"]),
-        ("place", {"multiPoint": None, "filter": off("InterPodAffinity")}, ["warning filters-run-twice"]),
+        ("place", {"filter": off("InterPodAffinity")}, ["warning earlier-config"]),
     ],
 )
 def test_a_mistake_in_any_profile(printed, saved, findings, mode, plugins, expected):
@@ -111,19 +118,25 @@ def test_a_mistake_in_any_profile(printed, saved, findings, mode, plugins, expec
     assert all("Profile 'b'" in each["cause"] for each in found.values())
 
 
-@pytest.mark.parametrize(
-    ("plugin", "args", "expected"),
-    [
-        ("NodeResourcesFit", {"ignoredResources": ["example.com/gpu"]}, ["warning ignored-resources"]),
-        ("NodeResourcesFit", {"scoringStrategy": {"type": "MostAllocated"}}, ["warning unread-argument"]),
-        ("NodeResourcesFit", {"scoringStrategy": {"type": "LeastAllocated"}}, []),
-        ("PodTopologySpread", {"defaultConstraints": [{"maxSkew": 1}]}, ["warning unread-argument"]),
-    ],
-)
-def test_arguments_that_eqclass_does_not_read(printed, saved, findings, plugin, args, expected):
+def test_what_an_earlier_config_loses(saved, findings):
+    earlier = generated("earlier-place", URL)
+    assert list(findings("--offline", *saved(earlier))) == ["warning earlier-config"]
+
+    earlier["extenders"][0]["filterVerb"] = "filter"
+    assert list(findings("--offline", *saved(earlier))) == ["error filters-off"]
+
+
+def test_failing_open_needs_the_schedulers_own_filters(printed, saved, findings):
+    config = printed(all_filters=True) | {"extenders": printed(fail_open=True)["extenders"]}
+    assert list(findings("--offline", *saved(config))) == ["error ignorable"]
+
+
+def test_what_eqclass_does_not_reproduce(printed, saved, findings):
     config = printed()
-    config["profiles"][0]["pluginConfig"] = [{"name": plugin, "args": args}]
-    assert list(findings("--offline", *saved(config))) == expected
+    config["profiles"][0]["plugins"] = {"permit": {"enabled": [{"name": "Coscheduling"}]}}
+    found = findings("--offline", *saved(config))
+    assert list(found) == ["warning not-reproduced"]
+    assert "'Coscheduling' (permit)" in found["warning not-reproduced"]["cause"]
 
 
 @pytest.mark.parametrize(
@@ -136,7 +149,7 @@ def test_arguments_that_eqclass_does_not_read(printed, saved, findings, plugin, 
         ("second", {}, ["--lease", "kube-system/second"], []),
         ("second", {}, ["--lease", "kube-system/kube-scheduler"], ["error wrong-lease"]),
         ("default-scheduler", {"leaderElection": {"resourceName": "own"}}, [], ["warning default-name"]),
-        ("second", {"extenders": []}, [], ["error no-extender", "error filters-off"]),
+        ("second", {"extenders": []}, [], ["error no-extender"]),
     ],
 )
 def test_a_mistake_outside_the_profiles(printed, saved, findings, name, change, flags, expected):
@@ -149,20 +162,21 @@ def test_eqclass_is_found_among_other_extenders(printed, saved, findings, eqclas
     assert list(findings("--offline", *saved(config))) == ["warning other-extender"]
 
     config = printed("assist", "http://eqclass")
-    config["extenders"].insert(0, OTHER | {"managedResources": [{"name": "a/b", "ignoredByScheduler": True}]})
+    config["extenders"].insert(0, OTHER)
     assert "give --url" in eqclass("doctor", "--offline", *saved(config)).err
-    assert list(findings("--offline", *saved(config), "--url", "http://eqclass/")) == [
-        "warning ignored-resources"
-    ]
+    assert list(findings("--offline", *saved(config), "--url", "http://eqclass/")) == []
 
 
 def test_text_gives_cause_and_fix_and_strict_fails_on_a_warning(printed, saved, eqclass):
     config = printed()
-    config["profiles"] = [{"schedulerName": "\x1b[2J"}, *config["profiles"]]
+    config["profiles"] = [
+        {"schedulerName": "\x1b[2J", "plugins": {"multiPoint": off("InterPodAffinity")}},
+        *config["profiles"],
+    ]
     outcome = eqclass("doctor", "--offline", *saved(config))
     assert outcome.code == 0
-    assert outcome.out.startswith("warning: filters-run-twice\n  Profile '\\x1b[2J' still runs")
-    assert "\n  Fix: List them under" in outcome.out
+    assert outcome.out.startswith("warning: earlier-config\n  Profile '\\x1b[2J' turns off")
+    assert "\n  Fix: Write the config anew" in outcome.out
     assert outcome.out.endswith("Checked scheduler-config: 0 error(s), 1 warning(s).\n")
     assert eqclass("doctor", "--offline", "--strict", *saved(config)).code == 1
 
@@ -172,9 +186,8 @@ def test_text_gives_cause_and_fix_and_strict_fails_on_a_warning(printed, saved, 
     [
         ("", "found 0 documents"),
         ("a: [", "line 2"),
-        ("- 1", "Expected `object`"),
-        ("{apiVersion: v1, kind: ConfigMap}", "$.apiVersion"),
-        ("extenders: [{ignorable: 'no'}]", "$.extenders[0].ignorable"),
+        ("- 1", "kind: expected KubeSchedulerConfiguration"),
+        ("{apiVersion: v1, kind: ConfigMap}", "not 'ConfigMap'"),
     ],
 )
 def test_a_file_that_is_no_scheduler_config_is_bad_input(eqclass, saved, text, named):
@@ -187,12 +200,15 @@ def test_the_charts_role_passes_for_its_own_flags_only_and_nothing_is_written(
     control_plane, findings, printed, saved
 ):
     lease = ["--lease", "kube-system/kube-scheduler"]
-    kubeconfig = ["--kubeconfig", role_kubeconfig(control_plane, lease)]
+    less = [*lease, "--no-batch", "--no-preempt"]
+    kubeconfig = ["--kubeconfig", role_kubeconfig(control_plane, less, ["--no-bind"])]
     control_plane.audit()
 
-    assert findings(*kubeconfig, *lease, *saved(printed())) == {}
+    assert findings(*kubeconfig, *less, *saved(printed(bind=False))) == {}
+    by_default = findings(*kubeconfig)
+    assert list(by_default) == ["warning no-scheduler-config", "warning missing-rights"]
     for flags, lacking in (
-        (["--preempt"], "create pods/eviction."),
+        (["--preempt"], "create pods/eviction, delete pods."),
         (saved(printed(bind=True)), "create pods/binding."),
         (["--lease", "kube-system/other"], "get leases.coordination.k8s.io kube-system/other."),
     ):
@@ -212,12 +228,12 @@ def test_a_shadow_needs_no_right_to_write(control_plane, eqclass):
 
 def test_credentials_that_do_not_work(control_plane, findings, tmp_path):
     rejected = control_plane.write_kubeconfig("s3cret")
-    found = findings("--kubeconfig", rejected)
+    found = findings("--no-batch", "--kubeconfig", rejected)
     assert list(found) == ["error credentials-rejected"]
     assert "s3cret" not in str(found)
 
     rejected.write_text(
         rejected.read_text().replace(control_plane.api.url, f"https://127.0.0.1:{free_port()}")
     )
-    assert list(findings("--kubeconfig", rejected)) == ["error api-unreachable"]
-    assert list(findings("--kubeconfig", tmp_path / "absent")) == ["error no-credentials"]
+    assert list(findings("--no-batch", "--kubeconfig", rejected)) == ["error api-unreachable"]
+    assert list(findings("--no-batch", "--kubeconfig", tmp_path / "absent")) == ["error no-credentials"]

@@ -122,7 +122,7 @@ async def test_content_is_tried_once_and_only_when_two_polls_agree(monkeypatch, 
     monkeypatch.setattr(asyncio.get_running_loop(), "add_signal_handler", lambda *_: None)
     monkeypatch.setattr(ConfigFile, "read", lambda path: ConfigFile(path, polls.pop(0) if polls else "bad"))
     engine, totals = AsyncMock(), Reloads()
-    async with background(reloading.Reloader(ConfigFile(path, only("n2")), engine, totals).run()):
+    async with background(reloading.Reloader(ConfigFile(path, only("n2")), engine, None, totals).run()):
         await eventually(lambda: not polls)
     assert totals == Reloads(ok=1, error=1, last_worked=False)
     assert len(engine.reconfigure.await_args.args[0].rules) == 2

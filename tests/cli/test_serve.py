@@ -8,6 +8,7 @@ import pytest
 from devkit import Eqclass, start_eqclass, wait_for
 from devkit import builders as b
 from extender.cli.running import supervise
+from extender.cli.scheduler_limits import limits_at_start
 from extender.model.address import Address, Addresses
 from extender.model.errors import Failure
 from tests.kube.fakes import PLUGIN, exec_user, real_cluster, write_kubeconfig
@@ -123,3 +124,57 @@ async def test_a_background_task_that_dies_stops_the_rest(caplog):
         await supervise(contextlib.nullcontext(Addresses("a", "b", "c")), [lives, dies])
     assert stopped.is_set()
     assert "RuntimeError: a bug" in caplog.text
+
+
+def test_the_schedulers_file_gives_names_and_lease_and_other_flags_win(eqclass, monkeypatch, tmp_path):
+    given = []
+    monkeypatch.setattr("extender.cli.running.until_signalled", lambda _: None)
+    monkeypatch.setattr("extender.cli.running.serve_cluster", lambda _, *more, **__: given.append(more))
+    path = tmp_path / "scheduler.yaml"
+    path.write_text(eqclass("scheduler-config", "--mode=place", "--url=http://a", "--scheduler-name=b").out)
+
+    def started(*flags):
+        assert eqclass("serve", *ANY_PORTS, *flags).code == 0
+        lease, setup = given.pop()
+        settings = setup.settings
+        return (
+            lease,
+            settings.scheduler_names,
+            settings.batch,
+            settings.preempt,
+            list(limits_at_start(settings)),
+        )
+
+    assert started("--scheduler-config", path) == (("kube-system", "b"), ("b",), True, True, [])
+    *flags, (limit,) = started(
+        "--scheduler-config", path, "--lease=c/d", "--scheduler-name=e", "--no-batch", "--no-preempt"
+    )
+    assert flags == [("c", "d"), ("e",), False, False]
+    assert "has no profile 'e'" in limit
+    assert started("--scheduler-config", path, "--shadow")[:4] == (None, ("b",), False, False)
+    *flags, (limit,) = started("--preempt")
+    assert flags == [None, ("default-scheduler",), True, True]
+    assert "one at a time" in limit
+
+
+def test_failing_open_is_refused_with_rules_at_start_and_on_a_reload(eqclass, snapshot, tmp_path):
+    scheduler, config = tmp_path / "scheduler.yaml", tmp_path / "config.yaml"
+    scheduler.write_text(eqclass("scheduler-config", "--mode=place", "--url=http://a", "--fail-open").out)
+    header = "apiVersion: eqclass.extender/v1\nkind: Config\n"
+    flags = ["--snapshot", *snapshot, "--scheduler-config", scheduler, "--config", config]
+    for section in (
+        "checks: [{name: a}]",
+        "delegates: [{name: a, url: 'http://a'}]",
+        "rules: [{name: a, cel: 'true'}]",
+    ):
+        config.write_text(header + section)
+        outcome = eqclass("serve", *ANY_PORTS, *flags)
+        assert outcome.code == 2
+        assert f"line 3: {section.split(':')[0]}: cannot be enforced" in outcome.err
+
+    config.write_text(header)
+    with Eqclass(flags, tmp_path / "log").start() as process:
+        config.write_text(header + section)
+        os.kill(process.pid, signal.SIGHUP)
+        wait_for(lambda: "keeping the running config" in process.log())
+        assert "rules: cannot be enforced" in process.log()

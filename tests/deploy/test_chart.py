@@ -69,7 +69,7 @@ def test_an_upgrade_keeps_the_token_and_uninstalling_leaves_nothing(cluster, rel
     release.namespace = "default"
     release.install({})
     token, checksum = token_and_checksum()
-    release.install({"bind": True})
+    release.install({"bind": False})
     assert token_and_checksum()[0] == token
     assert token_and_checksum()[1] != checksum
 
@@ -92,6 +92,7 @@ def test_an_upgrade_keeps_the_token_and_uninstalling_leaves_nothing(cluster, rel
         ({}, {"mode": Mode.PLACE}),
         ({"bind": True, "allFilters": True}, {"mode": Mode.PLACE, "bind": True, "all_filters": True}),
         ({"mode": "assist"}, {"mode": Mode.ASSIST}),
+        ({"bind": False, "failOpen": True}, {"mode": Mode.PLACE, "bind": False, "fail_open": True}),
         ({"scheduler": {"percentageOfNodesToScore": 10}}, {"mode": Mode.PLACE, "window": 500}),
     ],
 )
@@ -102,7 +103,7 @@ def test_the_scheduler_gets_what_scheduler_config_prints(values, options, capsys
     assert yaml.safe_load(render(values)["ConfigMap", "eqclass"]["data"]["scheduler.yaml"]) == printed
 
 
-@pytest.mark.parametrize("values", [{}, {"bind": True}, {"preempt": True}])
+@pytest.mark.parametrize("values", [{}, {"bind": False}, {"bind": False, "batch": False}, {"preempt": False}])
 def test_the_role_grants_exactly_the_rights_that_doctor_checks(values):
     objects = render(values)
     granted = {
@@ -114,9 +115,9 @@ def test_the_role_grants_exactly_the_rights_that_doctor_checks(values):
         for resource in rule["resources"]
         for name in rule.get("resourceNames", [""])
     }
-    needed = needed_rights(Use(**values, lease=("kube-system", "eqclass")))
+    needed = needed_rights(Use(**{"bind": True} | values, lease=("kube-system", "eqclass")))
     assert granted == {(right.verb, right.group, right.resource, right.name) for right in needed}
-    assert (("create", "", "pods/eviction", "") in granted) == ("preempt" in values)
+    assert (("create", "", "pods/eviction", "") in granted) != ("preempt" in values)
 
 
 @pytest.mark.parametrize(
@@ -128,6 +129,8 @@ def test_the_role_grants_exactly_the_rights_that_doctor_checks(values):
         ({"schedulerName": "default-scheduler"}, "runs a second scheduler"),
         ({"schedulerName": "kube-scheduler"}, "runs a second scheduler"),
         ({"mode": "assist", "allFilters": True}, "allFilters needs mode: place"),
+        ({"failOpen": True, "allFilters": True}, "failOpen needs"),
+        ({"failOpen": True, "eqclass": {"config": {"checks": [{"name": "a"}]}}}, "eqclass.config.checks"),
         ({"rbac": {"owners": [{"apiGroups": [""], "resources": ["*"]}]}}, "owners"),
     ],
 )

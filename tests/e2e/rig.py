@@ -35,7 +35,7 @@ class Rig:
     def start(
         self,
         objects: Iterable[dict],
-        mode: str = "place",
+        mode: str = "earlier-place",
         *,
         serve: Sequence[str] = (),
         config: Sequence[str] = (),

@@ -26,7 +26,7 @@ def test_victims_are_added_where_our_predicates_need_them(rig):
 
 def test_without_the_flag_the_reason_says_that_preemption_would_have_helped(rig):
     """kubernetes/kubernetes#139270"""
-    rig.start([*nodes(2), *blockers([0, 1])])
+    rig.start([*nodes(2), *blockers([0, 1])], serve=["--no-preempt"])
 
     assert "preemption would have helped" in rig.refuse(urgent(anti_affinity=AVOID_BLOCKERS))
     assert "would have helped" not in rig.refuse(pod("equal", anti_affinity=AVOID_BLOCKERS))

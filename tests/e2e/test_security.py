@@ -36,14 +36,14 @@ def test_the_scheduler_places_and_binds_over_mutual_tls(cluster, tmp_path):
     cluster.run(eqclass)
     trusting = ["--bind", "--tls-ca", files.ca, "--tls-server-name", SERVICE]
 
-    anonymous = start_scheduler(cluster, scheduler_config("place", url, trusting))
+    anonymous = start_scheduler(cluster, scheduler_config("earlier-place", url, trusting))
     api.create(b.pod("p"))
     wait_for(lambda: eqclass.metric("eqclass_requests_refused_total", port="listen", reason="tls"))
     anonymous.kill()
     assert api.placements() == {}
 
     identity = ["--tls-cert", files.client_cert, "--tls-key", files.client_key]
-    start_scheduler(cluster, scheduler_config("place", url, trusting + identity))
+    start_scheduler(cluster, scheduler_config("earlier-place", url, trusting + identity))
     assert wait_for(api.placements) == {"p": "n1"}
     assert wait_for(lambda: eqclass.metric("eqclass_verb_duration_seconds_count", verb="bind")) == 1
 

@@ -27,7 +27,7 @@ class Site:
         self.proxy, scheduler_proxy = proxies
         self.binder_proxy = self.proxy if bind_verb else scheduler_proxy
         self.eqclass = start_eqclass(plane, ["--audit", "1"], self.proxy.kubeconfig, wait=False)
-        config = scheduler_config("place", self.eqclass.url, ["--bind"] * bind_verb)
+        config = scheduler_config("earlier-place", self.eqclass.url, ["--bind"] * bind_verb)
         config["clientConnection"]["kubeconfig"] = str(scheduler_proxy.kubeconfig)
         self.scheduler = start_scheduler(plane, config)
 

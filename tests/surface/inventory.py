@@ -60,7 +60,11 @@ def _commands(command, path):
             facts.append("required")
         elif each.default not in (None, "") and not is_flag:
             facts.append(f"= {each.default.value if isinstance(each.default, enum.Enum) else each.default}")
-        names = [f"argument {arguments.index(each) + 1}"] if each in arguments else each.opts
+        names = (
+            [f"argument {arguments.index(each) + 1}"]
+            if each in arguments
+            else each.opts + each.secondary_opts
+        )
         yield from (" ".join([path, name, *facts]) for name in names)
         hint = each.type_descriptor.annotation
         for kind in (hint, *typing.get_args(hint)):

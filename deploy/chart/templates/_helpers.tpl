@@ -49,3 +49,12 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 {{- end }}
+
+{{/* Each of these is empty for no. */}}
+{{- define "eqclass.binds" -}}
+{{- if kindIs "bool" .Values.bind | ternary .Values.bind (eq .Values.mode "place") }}yes{{ end -}}
+{{- end }}
+
+{{- define "eqclass.batches" -}}
+{{- if and (eq .Values.mode "place") (ne (toString .Values.batch) "false") }}yes{{ end -}}
+{{- end }}

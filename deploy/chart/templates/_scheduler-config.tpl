@@ -2,6 +2,12 @@
 {{- define "eqclass.schedulerConfig" -}}
 {{- $place := eq .Values.mode "place" -}}
 {{- if and .Values.allFilters (not $place) }}{{ fail "allFilters needs mode: place" }}{{ end -}}
+{{- if .Values.failOpen -}}
+{{- if or .Values.allFilters (not $place) }}{{ fail "failOpen needs mode: place without allFilters" }}{{ end -}}
+{{- range list "rules" "plugins" "delegates" "checks" -}}
+{{- if get $.Values.eqclass.config . }}{{ fail (printf "failOpen cannot be combined with eqclass.config.%s" .) }}{{ end -}}
+{{- end -}}
+{{- end -}}
 {{- if has .Values.schedulerName (list "default-scheduler" "kube-scheduler" "kube-controller-manager") -}}
 {{- fail (printf "schedulerName %s is taken by the control plane: this chart runs a second scheduler" .Values.schedulerName) -}}
 {{- end -}}
@@ -11,21 +17,17 @@ clientConnection: {qps: 5000, burst: 5000}
 leaderElection:
   resourceName: {{ .Values.schedulerName | quote }}
   resourceNamespace: {{ .Release.Namespace | quote }}
-{{- with .Values.scheduler.percentageOfNodesToScore | default (ternary 1 0 $place) }}
+{{- with .Values.scheduler.percentageOfNodesToScore | default (ternary 1 0 .Values.allFilters) }}
 percentageOfNodesToScore: {{ . }}
 {{- end }}
 profiles:
   - schedulerName: {{ .Values.schedulerName | quote }}
-    {{- if $place }}
+    {{- if .Values.allFilters }}
     plugins:
       multiPoint:
         disabled:
-          - name: PodTopologySpread
-          - name: InterPodAffinity
-          {{- if .Values.allFilters }}
-          {{- range list "NodeUnschedulable" "NodeName" "TaintToleration" "NodeAffinity" "NodePorts" "NodeResourcesFit" "DefaultPreemption" }}
+          {{- range list "PodTopologySpread" "InterPodAffinity" "NodeUnschedulable" "NodeName" "TaintToleration" "NodeAffinity" "NodePorts" "NodeResourcesFit" "DefaultPreemption" }}
           - name: {{ . }}
-          {{- end }}
           {{- end }}
       preScore: {disabled: [{name: "*"}]}
       score: {disabled: [{name: "*"}]}
@@ -34,10 +36,17 @@ extenders:
   - urlPrefix: http://127.0.0.1:8888
     filterVerb: {{ ternary "place" "filter" $place }}
     preemptVerb: preempt
-    {{- if .Values.bind }}
+    {{- if include "eqclass.binds" . }}
     bindVerb: bind
     {{- end }}
     nodeCacheCapable: true
-    ignorable: false
-    httpTimeout: 10s
+    ignorable: {{ .Values.failOpen | default false }}
+    httpTimeout: {{ ternary "15s" "10s" $place }}
+  {{- if .Values.failOpen }}
+  - urlPrefix: http://127.0.0.1:8888
+    filterVerb: batch
+    nodeCacheCapable: true
+    ignorable: true
+    httpTimeout: 15s
+  {{- end }}
 {{- end }}

@@ -13,7 +13,7 @@ spec:
       annotations:
         {{- $ours := dict "kubectl.kubernetes.io/default-container" "eqclass" }}
         {{- $_ := set $ours "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "gate,tmp" }}
-        {{- /* The scheduler reads its config only at start. */}}
+        {{- /* Both read the scheduler's config only at start. */}}
         {{- $_ := set $ours "checksum/scheduler-config" (include "eqclass.schedulerConfig" . | sha256sum) }}
         {{- merge $ours .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
@@ -66,8 +66,7 @@ spec:
           {{- include "eqclass.image" . | nindent 10 }}
           args:
             - serve
-            - --scheduler-name={{ .Values.schedulerName }}
-            - --lease={{ .Release.Namespace }}/{{ .Values.schedulerName }}
+            - --scheduler-config=/etc/eqclass/config/scheduler.yaml
             - --config=/etc/eqclass/config/eqclass.yaml
             - --listen=127.0.0.1:8888
             - --admin={{ .Values.listenHost }}:8889
@@ -81,8 +80,11 @@ spec:
             - --plaintext=listen
             - --plaintext=probes
             {{- end }}
-            {{- if .Values.preempt }}
-            - --preempt
+            {{- if eq (toString .Values.batch) "false" }}
+            - --no-batch
+            {{- end }}
+            {{- if not .Values.preempt }}
+            - --no-preempt
             {{- end }}
             {{- range .Values.eqclass.extraArgs }}
             - {{ quote . }}

@@ -17,10 +17,27 @@ rules:
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
+  # Default spreading, and quotas.
+  - apiGroups: [""]
+    resources: [services, replicationcontrollers, resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [replicasets, statefulsets]
+    verbs: [list, watch]
+  # Attach limits, and resources that are devices.
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes, csidrivers, csistoragecapacities, volumeattachments]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses]
+    verbs: [list, watch]
   # To choose victims.
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
-    verbs: [list]
+    verbs: [list, watch]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
   # Gangs.
   - apiGroups:
       - scheduling.x-k8s.io
@@ -48,7 +65,7 @@ rules:
     resources: {{ toJson .resources }}
     verbs: [get]
   {{- end }}
-  {{- if .Values.bind }}
+  {{- if or (include "eqclass.binds" .) (include "eqclass.batches" .) }}
   - apiGroups: [""]
     resources: [pods/binding]
     verbs: [create]
@@ -57,4 +74,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
   {{- end }}

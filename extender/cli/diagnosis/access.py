@@ -46,7 +46,7 @@ async def check_access(kubeconfig: Path | None, use: Use) -> list[Finding]:
         (error if essential else warning)(
             "missing-rights",
             f"eqclass may not {', '.join(names)}. So {without}.",
-            "Bind it to the chart's role, with bind and preempt set as you run it: see docs/deployment.md.",
+            "Bind it to the chart's role, with the values that you run it with: see docs/deployment.md.",
         )
         for (essential, without), names in lacking.items()
     ]

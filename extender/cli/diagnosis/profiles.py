@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from extender.cli.diagnosis.findings import Finding, error, warning
-from extender.cli.diagnosis.scheduler_file import Profile
+from extender.manifests.scheduler_file import ProfileEntry
 
 CROSS_NODE = ("PodTopologySpread", "InterPodAffinity")
 REPLACEABLE = (
@@ -12,19 +12,9 @@ REPLACEABLE = (
 )
 IRREPLACEABLE = ("VolumeRestrictions", "NodeVolumeLimits", "VolumeBinding", "DynamicResources")
 NEED_PRE_FILTER = ("NodeResourcesFit", "NodePorts", "VolumeRestrictions", "VolumeBinding", *CROSS_NODE)
-# Arguments that place mode loses, with what to do about each.
-UNREAD_ARGUMENTS = (
-    ("PodTopologySpread", "defaultConstraints", "Put the constraints in the pods."),
-    ("NodeResourcesFit", "scoringStrategy", "Set scoring.strategy in eqclass's config file instead."),
-)
 
 
-def check_profile(profile: Profile, places: bool) -> Iterator[Finding]:
-    yield from _filters(profile, places)
-    yield from _arguments(profile, places)
-
-
-def _filters(profile: Profile, places: bool) -> Iterator[Finding]:
+def check_profile(profile: ProfileEntry, places: bool) -> Iterator[Finding]:
     who = f"Profile {profile.scheduler_name!r}"
 
     def off(plugins: Iterable[str], point: str = "filter") -> str:
@@ -57,31 +47,14 @@ def _filters(profile: Profile, places: bool) -> Iterator[Finding]:
             "and its changing error text makes refused pods retry without end.",
             "Turn NodeResourcesFit back on, or DefaultPreemption off.",
         )
-    if places and (twice := [each for each in CROSS_NODE if profile.runs(each, "preFilter")]):
+    # With NodeResourcesFit off as well, it is --all-filters, which is a choice.
+    if places and (names := off(CROSS_NODE)) and not off(["NodeResourcesFit"]):
         yield warning(
-            "filters-run-twice",
-            f"{who} still runs {', '.join(twice)}, whose scans of the cluster place mode is there to save.",
-            "List them under plugins.multiPoint.disabled.",
+            "earlier-config",
+            f"{who} turns off {names}, as earlier versions of eqclass asked. The scheduler then offers nodes "
+            "and picks victims without them, and retries the pods that eqclass refuses on every event. "
+            "A pod that is not in a batch gets the best node of that offer, which may miss a better zone "
+            "or a preferred node.",
+            "Write the config anew with `eqclass scheduler-config --mode place`, "
+            "and give the same file to `serve --scheduler-config`.",
         )
-
-
-def _arguments(profile: Profile, places: bool) -> Iterator[Finding]:
-    who = f"Profile {profile.scheduler_name!r}"
-    for name in ("ignoredResources", "ignoredResourceGroups"):
-        if profile.argument("NodeResourcesFit", name):
-            yield ignored_resources(f"{who} sets {name}")
-    for plugin, name, fix in UNREAD_ARGUMENTS if places else ():
-        # A config written out by the scheduler itself spells out this default, which eqclass shares.
-        value = profile.argument(plugin, name)
-        if value and not (isinstance(value, dict) and value.get("type") == "LeastAllocated"):
-            yield warning(
-                "unread-argument", f"{who} sets {plugin}'s {name}, which eqclass does not read.", fix
-            )
-
-
-def ignored_resources(setting: str) -> Finding:
-    return warning(
-        "ignored-resources",
-        f"{setting}, but eqclass refuses every node that lacks a resource which the pod requests.",
-        "Advertise those resources in the nodes' allocatable, or give such pods to another scheduler.",
-    )

@@ -10,6 +10,19 @@ OWNERS = {
     "apps": ("replicasets", "deployments", "statefulsets", "daemonsets"),
     "batch": ("jobs", "cronjobs"),
 }
+# eqclass runs without these: by group, with what it then does.
+OPTIONAL_READS: dict[str, dict[str, tuple[str, ...]]] = {
+    "it cannot spread pods by their Services and controllers as the scheduler does": {
+        "": ("services", "replicationcontrollers"),
+        "apps": ("replicasets", "statefulsets"),
+    },
+    "it leaves pods with volumes or devices to the scheduler, one at a time": {
+        "storage.k8s.io": ("csinodes", "csidrivers", "csistoragecapacities", "volumeattachments"),
+        "resource.k8s.io": ("deviceclasses",),
+    },
+    "its answers about capacity leave quotas out": {"": ("resourcequotas",)},
+    "it does not see disruption budgets change": {"policy": ("poddisruptionbudgets",)},
+}
 
 
 @dataclass(frozen=True)
@@ -17,7 +30,10 @@ class Use:
     """The flags that decide which rights are needed."""
 
     bind: bool = False
-    preempt: bool = False
+    """Whether eqclass has the bind verb."""
+    batch: bool = True
+    preempt: bool | None = None
+    """None if it is on by default, and not because it was asked for."""
     shadow: bool = False
     lease: tuple[str, str] | None = None
 
@@ -40,10 +56,19 @@ class Right:
 
 
 def needed_rights(use: Use) -> Iterator[Right]:
+    optional = {
+        (group, resource): without
+        for without, groups in OPTIONAL_READS.items()
+        for group, resources in groups.items()
+        for resource in resources
+    }
     for verb in ("list", "watch"):
         for kind in KINDS.values():
             _, root, *rest = kind.path.split("/")
-            yield Right(verb, rest[0] if root == "apis" else "", rest[-1], "it never becomes ready")
+            if (read := (rest[0] if root == "apis" else "", rest[-1])) not in optional:
+                yield Right(verb, *read, "it never becomes ready")
+        for read, without in optional.items():
+            yield Right(verb, *read, without, essential=False)
         gangs = "it cannot read the size of a gang from such an object"
         for source in GROUP_KINDS:
             name, _, group = source.partition(".")
@@ -56,11 +81,20 @@ def needed_rights(use: Use) -> Iterator[Right]:
     yield Right("get", "", "pods", "it keeps room for pods whose bind has failed")
     yield Right("patch", "", "pods", "a refused pod may wait five minutes after it fits")
     yield Right("patch", "", "pods/status", "it can neither steer pods nor record checks")
-    yield Right("list", "policy", "poddisruptionbudgets", "it cannot choose victims for preemption")
     if use.bind:
         yield Right("create", "", "pods/binding", "every bind fails")
-    if use.preempt:
-        yield Right("create", "", "pods/eviction", "--preempt evicts nothing")
+    elif use.batch:
+        yield Right("create", "", "pods/binding", "it answers one pod at a time", essential=False)
+    for verb in ("create", "patch"):
+        for group in ("", "events.k8s.io"):
+            yield Right(
+                verb, group, "events", "the pods that it binds or evicts get no event", essential=False
+            )
+    if use.preempt is not False:
+        for verb, resource in (("create", "pods/eviction"), ("delete", "pods")):
+            yield Right(
+                verb, "", resource, "it cannot preempt where the scheduler does not", bool(use.preempt)
+            )
     if use.lease:
         unsure = "it cannot tell whether its scheduler leads"
         yield Right("get", "coordination.k8s.io", "leases", unsure, True, *use.lease)

@@ -1,32 +1,50 @@
 """Checks a scheduler's config as a whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from extender.cli.diagnosis.extender_entry import check_entry
+from extender.cli.diagnosis.extender_entry import check_entries
 from extender.cli.diagnosis.findings import Finding, error, warning
-from extender.cli.diagnosis.profiles import check_profile, ignored_resources
-from extender.cli.diagnosis.scheduler_file import DEFAULT_LEASE, Extender, SchedulerFile
+from extender.cli.diagnosis.profiles import check_profile
 from extender.cli.options import DEFAULT_SCHEDULER
 from extender.cli.scheduler_config import CLIENT_QPS
+from extender.cli.scheduler_limits import not_reproduced
+from extender.manifests.scheduler_file import DEFAULT_LEASE, Extender, SchedulerFile
+from extender.manifests.scheduler_setup import profile_of
+from extender.model.errors import BadInput
 
 DEFAULT_QPS = 50
 
 
+def find_eqclass(config: SchedulerFile, url: str | None) -> list[Extender]:
+    urls = config.possible_urls() if url is None else [url]
+    if len(urls) > 1:
+        listed = ", ".join(map(repr, urls))
+        raise BadInput(f"cannot tell which extender is eqclass: give --url as exactly one of {listed}")
+    return config.entries_at(urls[0]) if urls else []
+
+
 def check_scheduler(
-    config: SchedulerFile, entry: Extender | None, lease: tuple[str, str] | None
+    config: SchedulerFile, entries: Sequence[Extender], lease: tuple[str, str] | None
 ) -> Iterator[Finding]:
-    profiles = config.running_profiles
-    if entry is None:
+    places = any(each.places for each in entries)
+    if not entries:
         yield error(
             "no-extender",
             "The config has no entry for eqclass under extenders, so the scheduler never calls it.",
-            "Start from the output of `eqclass scheduler-config`. Any --url must equal urlPrefix.",
+            "Add one with `eqclass scheduler-config --from FILE`. Any --url must equal urlPrefix.",
         )
     else:
-        yield from check_entry(entry, any(each.runs("DefaultPreemption", "postFilter") for each in profiles))
-        yield from _other_extenders(config, entry)
-    for profile in profiles:
-        yield from check_profile(profile, places=entry is not None and entry.places)
+        yield from dict.fromkeys(check_entries(entries, config))
+    for profile in config.running_profiles:
+        yield from check_profile(profile, places)
+        if places and (read := profile_of(profile, config, ())).not_reproduced:
+            yield warning(
+                "not-reproduced",
+                f"The {not_reproduced(read)}.",
+                "Give the pods that do not need it a profile without it.",
+            )
+    if places:
+        yield from _other_extenders(config, entries)
     # A negative limit is none.
     if 0 < (qps := config.client_connection.qps or DEFAULT_QPS) <= DEFAULT_QPS:
         yield error(
@@ -38,17 +56,20 @@ def check_scheduler(
     yield from _election(config, lease)
 
 
-def _other_extenders(config: SchedulerFile, entry: Extender) -> Iterator[Finding]:
-    for each in config.extenders:
-        if any(resource.ignored_by_scheduler for resource in each.managed_resources):
-            yield ignored_resources(f"Extender {each.url_prefix!r} sets ignoredByScheduler")
-        if each is not entry and entry.places and (each.filter_verb or each.prioritize_verb):
-            yield warning(
-                "other-extender",
-                f"Extender {each.url_prefix!r} runs beside place mode. After eqclass it sees one node only; "
-                "before it, eqclass takes a short offer to mean that no other node passes.",
-                "Remove it here, and list it under delegates in eqclass's config file.",
-            )
+def _other_extenders(config: SchedulerFile, entries: Sequence[Extender]) -> Iterator[Finding]:
+    # The scheduler calls the ignorable ones last.
+    order = sorted(config.extenders, key=lambda each: each.ignorable)
+    for index, each in enumerate(order):
+        if each in entries or not (each.filter_verb or each.prioritize_verb):
+            continue
+        is_after = each.filter_verb and index > order.index(entries[0])
+        yield warning(
+            "other-extender",
+            f"Extender {each.url_prefix!r} runs beside place mode, so the pods that it is asked about are "
+            "answered one at a time."
+            + (" It comes after eqclass, and sees one node only." if is_after else ""),
+            "Remove it here, and list it under delegates in eqclass's config file.",
+        )
 
 
 def _election(config: SchedulerFile, lease: tuple[str, str] | None) -> Iterator[Finding]:
@@ -73,5 +94,5 @@ def _election(config: SchedulerFile, lease: tuple[str, str] | None) -> Iterator[
             "wrong-lease",
             f"eqclass follows the Lease {'/'.join(lease)}, but the scheduler takes {actual or 'none'}. "
             "eqclass cannot tell when it is the replica that may steer and wake pods.",
-            f"Run `serve --lease {actual}`." if actual else "Set leaderElect: true, or drop --lease.",
+            "Drop --lease: `serve --scheduler-config` finds the Lease in the file.",
         )
