@@ -26,9 +26,15 @@ def progress(doing: str) -> Iterator[Callable[[str, int], None]]:
     def show() -> None:
         if done.wait(QUIET_SECONDS):
             return
+        shown = ""
         while not done.is_set():
             line = f"{one_line(state)}..."
-            print(_ERASE_LINE + line if terminal else line + "\n", end="", file=sys.stderr, flush=True)
+            if not terminal:
+                print(line, file=sys.stderr, flush=True)
+            elif line != shown:
+                # Until the work moves on, the line may hold the prompt of a kubeconfig's exec plugin.
+                print(_ERASE_LINE + line if shown else line, end="", file=sys.stderr, flush=True)
+                shown = line
             done.wait(_REDRAW_SECONDS if terminal else _LOG_SECONDS)
         if terminal:
             print(_ERASE_LINE, end="", file=sys.stderr, flush=True)

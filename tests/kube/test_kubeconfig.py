@@ -6,11 +6,14 @@ import os
 import pty
 import subprocess
 import sys
+import time
 from contextlib import asynccontextmanager, suppress
 
 import pytest
 
+from devkit import wait_for
 from devkit.tools import tool
+from extender.cli import progress
 from extender.kube import credentials, exec_plugin
 from extender.kube.client import Client, never
 from extender.kube.credentials import Credentials, default_namespace
@@ -252,3 +255,13 @@ def test_no_proxy_is_read_as_go_reads_it(monkeypatch, host, no_proxy, direct):
     monkeypatch.setenv("NO_PROXY", no_proxy)
     assert str(proxy_for(f"https://{host}", None)) == ("None" if direct else "http://127.0.0.1:1")
     assert proxy_for(f"https://{host}", "http://127.0.0.1:2").port == 2
+
+
+def test_progress_leaves_a_login_prompt_on_the_screen(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "_REDRAW_SECONDS", 0.001)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    with progress.progress("Reading"):
+        assert wait_for(lambda: capsys.readouterr().err, what="the first line") == "Reading..."
+        time.sleep(0.05)
+        assert capsys.readouterr().err == ""
