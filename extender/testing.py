@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from extender.cache.rule_book import RuleBook
 from extender.cache.rule_result import PASSED, RuleResult
-from extender.checks.policy import CheckPolicy
+from extender.cache.rules import RuleCache
 from extender.cluster.cluster import Cluster
+from extender.cluster.ledger import Hold
 from extender.model.kinds import KINDS, POD, KubeObject
 from extender.model.pod import Pod
 from extender.model.pod_group import PodGroup
@@ -18,7 +18,6 @@ from extender.model.rule_config import PluginConfig
 from extender.predicates.base import Predicate
 from extender.rules.base import NOT_CHECKED, RuleError
 from extender.rules.plugin import PluginRule
-from extender.scheduling.pods import Pods
 
 __all__ = ["check_plugin", "check_plugin_async"]
 
@@ -59,23 +58,22 @@ async def check_plugin_async(
     """`check_plugin`, for a test that already runs in an event loop."""
     if not nodes or not pods:
         raise ValueError("there is nothing to check without at least one node and one pod")
-    trial = _Trial(PluginRule(PluginConfig(plugin.__name__, dict(settings or {})), plugin))
+    comparison = _Comparison(PluginRule(PluginConfig(plugin.__name__, dict(settings or {})), plugin))
     asking = [POD.decode(msgspec.json.encode(pod)) for pod in pods]
     for node in nodes:
-        trial.apply({"kind": "Node", **node})
-    refusals = await trial.compare(asking, "at the start")
+        comparison.apply({"kind": "Node", **node})
+    refusals = await comparison.compare(asking, "at the start")
     for index, change in enumerate(changes):
-        refusals = await trial.compare(asking, f"after changes[{index}] ({trial.apply(change)})")
+        refusals = await comparison.compare(asking, f"after changes[{index}] ({comparison.apply(change)})")
     return refusals
 
 
-class _Trial:
+class _Comparison:
     def __init__(self, rule: PluginRule) -> None:
         self._rule = rule
         self._cluster = Cluster()
         # Time stands still, so that nothing expires and hides a stale answer.
-        self._book = RuleBook(self._cluster, 1 << 20, lambda: 0.0)
-        self._pods = Pods(self._cluster, self._book, (), CheckPolicy(()))
+        self._rules = RuleCache(self._cluster, 1 << 20, lambda: 0.0)
 
     def apply(self, change: Manifest) -> str:
         """Returns what happened, in words."""
@@ -87,10 +85,10 @@ class _Trial:
         assert not isinstance(obj, PodGroup)
         if not isinstance(obj, Pod):
             (self._cluster.remove if deleted else self._cluster.put)(obj)
-        elif deleted:
-            self._pods.forget(obj.uid)
-        else:
-            self._pods.from_watch(obj)
+        elif deleted or obj.is_finished:
+            self._cluster.ledger.release(obj.uid)
+        elif obj.spec.node_name:
+            self._cluster.ledger.hold(obj, obj.spec.node_name, Hold.BOUND)
         return f"{kind} {obj.metadata.name} {'deleted' if deleted else 'added or changed'}"
 
     async def compare(self, pods: Sequence[Pod], when: str) -> Refusals:
@@ -101,8 +99,8 @@ class _Trial:
         fragment = self._rule.fragment_of(pod, self._cluster)
         if fragment is None:
             return {}
-        cached = await self._refusals(self._book.cached(self._rule, fragment, pod.uid), pod, subject)
-        fresh = await self._refusals(self._book.private(self._rule, fragment), pod, subject)
+        cached = await self._refusals(self._rules.cached(self._rule, fragment, pod.uid), pod, subject)
+        fresh = await self._refusals(self._rules.private(self._rule, fragment), pod, subject)
         if differing := sorted(cached.keys() ^ fresh.keys()):
             node = differing[0]
             old, new = (f"refused: {each[node]}" if node in each else "passes" for each in (cached, fresh))

@@ -66,6 +66,10 @@ class FakeApi:
         await self._call("list_succeeded")
         return [decode(each) for each in self.pods.values() if each["status"].get("phase") == "Succeeded"]
 
+    async def list_pods_on(self, nodes):
+        await self._call("list_pods_on")
+        return [decode(each) for each in self.pods.values() if each["spec"].get("nodeName") in nodes]
+
     async def evict(self, pod):
         await self._call("evict", pod.name)
 
@@ -123,7 +127,7 @@ class World:
         }
 
     def class_id(self, pod):
-        return self.context.book.key_of(decode(pod)).id
+        return self.context.cache.key_of(decode(pod)).id
 
     @property
     def node_names(self):

@@ -45,6 +45,10 @@ class Scope:
     nodes: Mask | None = None
     predicates: frozenset[str] | None = None
 
+    @property
+    def is_everything(self) -> bool:
+        return self.class_ids is None and self.nodes is None and self.predicates is None
+
     def covers(self, class_id: str, key: ClassKey) -> bool:
         if self.class_ids is not None and class_id not in self.class_ids:
             return False
@@ -63,7 +67,7 @@ class ClassCache:
     def __init__(self, cluster: Cluster, capacity: int, audit_fraction: float = 0.0) -> None:
         self.hits = self.misses = self.bypasses = self.audits = self.audit_mismatches = self.generation = 0
         self._cluster = cluster
-        self._audit_fraction = audit_fraction
+        self.audit_fraction = audit_fraction
         self._entries = SegmentedLru[ClassKey, Entry](capacity)
         # Classes that share a fragment share its result, which lives as long as one of them.
         self._results = WeakValueDictionary[tuple[int, Hashable], Result]()
@@ -105,7 +109,7 @@ class ClassCache:
             entry.note_owner(pod)
             self._entries.promote(key)
         entry.verdicts.catch_up()
-        if self._audit_fraction and random.random() < self._audit_fraction:
+        if self.audit_fraction and random.random() < self.audit_fraction:
             return self._audit(key, entry)
         return entry.verdicts
 

@@ -1,14 +1,16 @@
 """Which class a pod belongs to."""
 
 from collections.abc import Collection, Hashable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import msgspec
 import xxhash
 
 from extender.cluster.cluster import Cluster
+from extender.model.placement import Spread
 from extender.model.pod import Pod
 from extender.predicates import PREDICATES
+from extender.predicates.topology_spread import PodTopologySpread
 from extender.rules.base import Rule
 
 _encode = msgspec.json.Encoder(order="deterministic").encode
@@ -22,6 +24,12 @@ class ClassKey(NamedTuple):
     unknown_fields: tuple[tuple[str, str], ...]
     rules: tuple[tuple[str, Hashable], ...] = ()
     """The name and fragment of each of the user's rules that has a say."""
+
+    @property
+    def spread_labels(self) -> set[str]:
+        """The label keys by which its hard spread constraints count pods."""
+        spreads = cast("tuple[Spread, ...] | None", self.fragments[PREDICATES.index(PodTopologySpread)])
+        return {each.key for spread in spreads or () for each in spread.counted}
 
     @property
     def id(self) -> str:

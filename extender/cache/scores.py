@@ -8,18 +8,30 @@ import numpy as np
 from extender.cache.segmented_lru import SegmentedLru
 from extender.cluster.arrays import Integers, Rows
 from extender.cluster.cluster import Cluster
-from extender.model.config import ScoringConfig
+from extender.model.config import Config
 from extender.model.pod import Pod
 from extender.scoring import weighted_scorers
 from extender.scoring.base import MAX_SCORE, Scorer, Scores
 
 
 class ScoreCache:
-    def __init__(self, cluster: Cluster, config: ScoringConfig, capacity: int) -> None:
+    def __init__(self, cluster: Cluster, config: Config) -> None:
         self._cluster = cluster
-        self._weights = weighted_scorers(config)
-        self._scorers = SegmentedLru[tuple[type, Hashable], Scorer[Any]](capacity)
+        self._weights = weighted_scorers(config.scoring)
+        self._scorers = SegmentedLru[tuple[type, Hashable], Scorer[Any]](2 * config.cache.max_classes)
         self.highest_total = MAX_SCORE * sum(self._weights.values())
+
+    def fragments(self, pod: Pod) -> tuple[tuple[type[Scorer[Any]], int, Hashable], ...]:
+        """Each scorer that has something to say, with its weight and all that it reads of the pod."""
+        found = [
+            (kind, weight, kind.fragment_of(pod, self._cluster)) for kind, weight in self._weights.items()
+        ]
+        return tuple([each for each in found if each[2] is not None])
+
+    def tendency(self, pod: Pod) -> tuple[bool, bool]:
+        """Whether a copy of the pod draws the next to its node, and whether it moves other nodes' scores."""
+        scorers = [self._scorer(kind, fragment) for kind, _, fragment in self.fragments(pod)]
+        return any(each.packs for each in scorers), any(each.counts_copies(pod) for each in scorers)
 
     def parts(self, pod: Pod, rows: Rows, *, bypass: bool) -> list[tuple[str, int, Scores]]:
         """Name, weight and scores of each scorer that has something to say."""
@@ -30,20 +42,14 @@ class ScoreCache:
                 weight,
                 (kind(fragment, cluster) if bypass else self._scorer(kind, fragment)).score(rows),
             )
-            for kind, weight in self._weights.items()
-            if (fragment := kind.fragment_of(pod, cluster)) is not None
+            for kind, weight, fragment in self.fragments(pod)
         ]
 
     def totals(self, pod: Pod, rows: Rows, *, bypass: bool) -> Integers:
-        common, weights, vectors = 0, [], []
+        totals = np.zeros(len(rows), np.int64)
         for _, weight, scores in self.parts(pod, rows, bypass=bypass):
-            if isinstance(scores, int):
-                common += weight * scores
-            else:
-                weights.append(weight)
-                vectors.append(scores)
-        totals: Integers = np.dot(weights, vectors) if vectors else np.zeros(len(rows), np.int64)
-        return totals + common
+            totals += scores if weight == 1 else weight * scores
+        return totals
 
     def clear(self) -> None:
         self._scorers.clear()

@@ -1,6 +1,6 @@
 """A class's answer on every node, as read from its results."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,10 +58,13 @@ class Verdicts:
             return ~refused
         return self.rules.narrow(np.arange(len(refused)) if isinstance(rows, slice) else rows, ~refused)
 
+    def fits_but_for(self, ignored: Callable[[Predicate[Any]], bool]) -> Mask:
+        """The nodes that pass the other built-in filters. The user's rules are left out too."""
+        return Verdicts([each for each in self.results if not ignored(each.predicate)], self._cluster).fits()
+
     def offerable(self) -> Mask:
-        """The nodes that pass the filters which the scheduler keeps in place mode."""
-        kept = [result for result in self.results if not result.predicate.replaces_plugin]
-        return Verdicts(kept, self._cluster).fits()
+        """The nodes that pass the filters which every scheduler runs itself."""
+        return self.fits_but_for(lambda predicate: predicate.replaces_plugin)
 
     def failures(self, rows: Rows) -> Iterator[Failure]:
         rows = rows[self._nodes.alive[rows]]

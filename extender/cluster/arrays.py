@@ -1,6 +1,7 @@
 """The array types that run through the engine. Node `n` is row `n` of every column."""
 
-from typing import TypeVar
+from copy import copy
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,15 @@ Integers = NDArray[np.int64]
 EVERY_ROW = slice(None)
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
+
+
+class Copyable:
+    """`copy` also copies each array, list and dict that it has, though not what is in them."""
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update({name: copy(part) for name, part in vars(self).items()})
+        return twin
 
 
 def widened(array: NDArray[_Scalar], size: int) -> NDArray[_Scalar]:

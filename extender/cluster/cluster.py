@@ -1,19 +1,27 @@
 """Everything that a predicate or a scorer may read."""
 
+from extender.cluster.counts import PodCounts
 from extender.cluster.ledger import Ledger
 from extender.cluster.namespaces import Namespaces
 from extender.cluster.nodes import NodeTable
 from extender.cluster.storage import Storage, StorageObject
+from extender.model.errors import Unavailable
 from extender.model.kinds import CLAIM, NAMESPACE, NODE, STORAGE_CLASS, Kind, KubeObject
 from extender.model.node import Namespace, Node
+from extender.model.pod import Pod
+from extender.model.profile import Profile, SchedulerSetup
 
 
 class Cluster:
     """Pods enter through `ledger`, all other objects through `put`."""
 
-    def __init__(self) -> None:
+    def __init__(self, scheduler: SchedulerSetup | None = None) -> None:
+        self.scheduler = scheduler
+        """What the scheduler's own config file says, if it was given."""
+        self.synced = False
         self.nodes = NodeTable()
-        self.ledger = Ledger(self.nodes)
+        self.counts = PodCounts(self.nodes)
+        self.ledger = Ledger(self.nodes, self.counts)
         self.namespaces = Namespaces()
         self.storage = Storage()
         self.rows_evaluated = 0
@@ -22,7 +30,7 @@ class Cluster:
     @property
     def class_version(self) -> int:
         """Moves whenever an unchanged pod may have changed class."""
-        return self.ledger.lookalikes.repelling_version + self.namespaces.version + self.storage.version
+        return self.counts.lookalikes.repelling_version + self.namespaces.version + self.storage.version
 
     @property
     def version(self) -> int:
@@ -34,6 +42,13 @@ class Cluster:
             + self.nodes.view_stamps.version
             + self.ledger.version
         )
+
+    def require_sync(self) -> None:
+        if not self.synced:
+            raise Unavailable("eqclass is not synced with the cluster")
+
+    def profile_of(self, pod: Pod) -> Profile | None:
+        return self.scheduler.profiles.get(pod.spec.scheduler_name) if self.scheduler else None
 
     def put(self, obj: Node | Namespace | StorageObject) -> None:
         if isinstance(obj, Node):

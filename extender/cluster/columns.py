@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from extender.cluster.arrays import Integers, Rows, widened
+from extender.cluster.arrays import Copyable, Integers, Rows, widened
 from extender.model.quantity import MAX_REQUEST
 
 V = TypeVar("V", bound=Hashable)
@@ -13,13 +13,14 @@ V = TypeVar("V", bound=Hashable)
 ABSENT = 0
 
 
-class InternedColumn(Generic[V]):
+class InternedColumn(Copyable, Generic[V]):
     """`ids[row]` indexes `values`. The id of a value that no row has any longer is reused."""
 
     def __init__(self, capacity: int) -> None:
         self.ids: Rows = np.zeros(capacity, np.intp)
         self.values: list[V | None] = [None]
-        self.members: list[set[int]] = [set()]
+        self.sizes = [0]
+        """How many rows have each value."""
         self._index: dict[V, int] = {}
         self._unused: list[int] = []
 
@@ -29,14 +30,14 @@ class InternedColumn(Generic[V]):
         if previous == value:
             return
         if previous is not None:
-            self.members[old].remove(row)
-            if not self.members[old]:
+            self.sizes[old] -= 1
+            if not self.sizes[old]:
                 del self._index[previous]
                 self.values[old] = None
                 self._unused.append(old)
         self.ids[row] = new = ABSENT if value is None else self._intern(value)
         if value is not None:
-            self.members[new].add(row)
+            self.sizes[new] += 1
 
     def ids_of(self, values: Iterable[V]) -> list[int]:
         return [self._index[value] for value in values if value in self._index]
@@ -53,7 +54,7 @@ class InternedColumn(Generic[V]):
             if not self._unused:
                 self._unused.append(len(self.values))
                 self.values.append(None)
-                self.members.append(set())
+                self.sizes.append(0)
             self._index[value] = self._unused.pop()
             self.values[self._index[value]] = value
         return self._index[value]
@@ -75,14 +76,19 @@ class AmountColumns:
         entry = self._columns.get(name)
         return 0 if entry is None else len(entry[1])
 
-    def add(self, row: int, amounts: Iterable[tuple[str, int]], sign: int) -> None:
+    def __copy__(self) -> "AmountColumns":
+        twin = AmountColumns(len(self._zeros))
+        twin._columns = {name: (each.copy(), exact.copy()) for name, (each, exact) in self._columns.items()}
+        return twin
+
+    def add(self, row: int, amounts: Iterable[tuple[str, int]], number: int) -> None:
         for name, amount in amounts:
             if not amount:
                 continue
             if name not in self._columns:
                 self._columns[name] = (self._zeros.copy(), {})
             column, exact = self._columns[name]
-            total = exact.pop(row, 0) + sign * amount
+            total = exact.pop(row, 0) + number * amount
             column[row] = min(total, MAX_REQUEST)
             if total:
                 exact[row] = total

@@ -8,6 +8,7 @@ from extender.cluster.arrays import Integers, Mask, Rows
 from extender.cluster.columns import ABSENT
 from extender.cluster.journal import Cursor
 from extender.cluster.nodes import NodeTable
+from extender.cluster.row_index import NO_ROW
 from extender.cluster.tallies import Tally
 
 # Past this many rows, one pass over the whole column is faster than picking them out.
@@ -36,16 +37,19 @@ class DomainCounts:
             return None
         if not pod_changes:
             return []
-        moved = set()
-        for row, reserved, sign in pod_changes:
+        moved = {}
+        for row, reserved, number in pod_changes:
             if self._counted[row]:
                 domain = self.domain_of.item(row)
-                moved.add(domain)
-                self.held[domain] += sign
+                moved[domain] = row
+                self.held[domain] += number
                 if not reserved:
-                    self.placed[domain] += sign
-        members = [self._column.members[domain] for domain in moved]
-        return None if sum(map(len, members)) > _FEW_ROWS else [row for rows in members for row in rows]
+                    self.placed[domain] += number
+        nodes = sum(self._column.sizes[domain] for domain in moved)
+        if nodes > _FEW_ROWS:
+            return None
+        rows: list[int] = list(moved.values())
+        return rows if nodes == len(rows) else np.flatnonzero(np.isin(self.domain_of, list(moved))).tolist()
 
     def existing_domains(self) -> Rows:
         return np.flatnonzero(np.bincount(self.domain_of[self._counted]))
@@ -63,5 +67,8 @@ class DomainCounts:
         if not per_row:
             return np.zeros(len(self._column.values), np.int64)
         rows = np.fromiter(per_row, np.intp, len(per_row))
-        counts = np.fromiter(per_row.values(), np.int64, len(per_row)) * self._counted[rows]
+        counts = np.fromiter(per_row.values(), np.int64, len(per_row))
+        # An isolated trial can lack rows that the live cluster has gained.
+        rows[rows >= len(self._counted)] = NO_ROW
+        counts *= self._counted[rows]
         return np.bincount(self.domain_of[rows], counts, len(self._column.values)).astype(np.int64)

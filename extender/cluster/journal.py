@@ -17,6 +17,15 @@ class Journal(Generic[T]):
         if len(self._entries) > 2 * self._keep:
             del self._entries[: self._keep]
 
+    def extend(self, entries: list[T]) -> None:
+        if len(entries) > self._keep // 2:
+            # Starting over is then as quick as catching up.
+            self.truncate()
+        else:
+            self._entries += entries
+            self.position += len(entries)
+            del self._entries[: -2 * self._keep]
+
     def truncate(self) -> None:
         """Make every reader start over."""
         self._entries.clear()

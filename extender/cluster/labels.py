@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from copy import copy
+from typing import Self
 
 import numpy as np
 
-from extender.cluster.arrays import Mask, Where
+from extender.cluster.arrays import Copyable, Mask, Where
 from extender.cluster.columns import ABSENT, InternedColumn
 from extender.model.meta import Labels
 from extender.model.selectors import Requirement, Selector
 
 
-class NodeLabels:
+class NodeLabels(Copyable):
     """A key gets its column when something first reads it: most node labels are never read."""
 
     def __init__(self, capacity: int) -> None:
@@ -19,6 +21,11 @@ class NodeLabels:
         self._nodes_with = Counter[str]()
         self._columns: dict[str, InternedColumn[str]] = {}
         self._nowhere = InternedColumn[str](capacity)
+
+    def __copy__(self) -> Self:
+        twin = super().__copy__()
+        twin._columns = {key: copy(column) for key, column in self._columns.items()}
+        return twin
 
     def put(self, row: int, labels: Labels) -> bool:
         """Returns whether anything changed."""

@@ -9,17 +9,12 @@ from typing import Any
 
 import msgspec
 
-from extender.cluster.host_ports import PortsInUse
-from extender.cluster.lookalikes import LookalikeIndex, Traits, count_pod, traits_of
+from extender.cluster.counts import PodCounts
+from extender.cluster.lookalikes import Traits, traits_of
 from extender.cluster.nodes import NodeTable
-from extender.cluster.tallies import Tallies
 from extender.model.gangs import is_gang_member
 from extender.model.pod import Pod
 from extender.model.requests import Demand
-
-# The columns of `NodeTable.used` in which a container without requests counts as a small one.
-SCORED_CPU = "<cpu>"
-SCORED_MEMORY = "<memory>"
 
 
 class Hold(StrEnum):
@@ -58,10 +53,8 @@ class Occupant(msgspec.Struct, eq=False, gc=False):
 
 
 class Ledger:
-    def __init__(self, nodes: NodeTable) -> None:
-        self.lookalikes = LookalikeIndex()
-        self.tallies = Tallies(self.lookalikes)
-        self.ports = PortsInUse()
+    def __init__(self, nodes: NodeTable, counts: PodCounts) -> None:
+        self._pod_counts = counts
         self.counts = Counter[Hold]()
         self.version = 0
         """Moves when a hold changes the room, but not on a what-if or a change of viewpoint."""
@@ -93,6 +86,12 @@ class Ledger:
 
     def has_priority_below(self, priority: int) -> bool:
         return any(each < priority for each in self._priorities)
+
+    def reservations_below(self, priority: int) -> list[Occupant]:
+        """Those whose room a pod of this priority may take."""
+        return [
+            each for level, held in self._reservations.items() if level < priority for each in held.values()
+        ]
 
     def hold(self, pod: Pod, node: str, hold: Hold) -> None:
         metadata = pod.metadata
@@ -205,15 +204,5 @@ class Ledger:
                 del self._reservations[priority]
 
     def _charge(self, occupant: Occupant, sign: int) -> None:
-        row = self._nodes.claim_row(occupant.node)
-        demand, reserved = occupant.demand, occupant.hold is Hold.RESERVED
-        group = self.lookalikes.get(occupant.traits)
-        occupant.traits = group.traits
-        count_pod(group, row, reserved, sign)
-        self.tallies.record(group, row, reserved, sign)
-        if not group.held:
-            self.lookalikes.drop(group)
-        if demand.ports:
-            self.ports.add(row, demand.ports, sign)
-        scored = ((SCORED_CPU, demand.scored_cpu), (SCORED_MEMORY, demand.scored_memory))
-        self._nodes.charge(row, (("pods", 1), *scored, *demand.amounts), sign)
+        row, reserved = self._nodes.claim_row(occupant.node), occupant.hold is Hold.RESERVED
+        occupant.traits = self._pod_counts.add(occupant.traits, occupant.demand, row, sign, reserved=reserved)

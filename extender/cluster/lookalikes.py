@@ -47,10 +47,12 @@ class RowCounts(Protocol):
     held: dict[int, int]
 
 
-def count_pod(counts: RowCounts, row: int, reserved: bool, sign: int) -> None:
+def count_pods(counts: RowCounts, pods: list[tuple[int, int]], reserved: bool) -> None:
+    """`pods` has rows, each with how many pods come or go."""
     for per_row in (counts.held,) if reserved else (counts.held, counts.placed):
-        if total := per_row.pop(row, 0) + sign:
-            per_row[row] = total
+        for row, number in pods:
+            if total := per_row.pop(row, 0) + number:
+                per_row[row] = total
 
 
 class Lookalikes(msgspec.Struct, eq=False, gc=False):

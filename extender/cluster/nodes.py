@@ -112,8 +112,8 @@ class NodeTable:
             self._index.add(name, row)
         return row
 
-    def charge(self, row: int, amounts: Iterable[tuple[str, int]], sign: int) -> None:
-        self.used.add(row, amounts, sign)
+    def charge(self, row: int, amounts: Iterable[tuple[str, int]], number: int) -> None:
+        self.used.add(row, amounts, number)
         self.room_changes.append(row)
         self._free_if_unused(row)
 

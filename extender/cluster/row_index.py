@@ -5,14 +5,14 @@ from itertools import repeat
 
 import numpy as np
 
-from extender.cluster.arrays import Rows
+from extender.cluster.arrays import Copyable, Rows
 
 # Row 0 never holds a node, so that a name we do not know can be looked up like any other.
 NO_ROW = 0
 _NO_ROW = np.intp(NO_ROW).tobytes()
 
 
-class RowIndex:
+class RowIndex(Copyable):
     """Names arrive scattered over the heap, where each look-up misses the CPU's caches.
 
     Copies made in one go lie together, and are found four times as fast.

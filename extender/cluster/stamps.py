@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from extender.cluster.arrays import Integers, Mask, widened
+from extender.cluster.arrays import Copyable, Integers, Mask, widened
 
 
-class ChangeStamps:
+class ChangeStamps(Copyable):
     def __init__(self, capacity: int) -> None:
         self.version = 0
         self._stamps: Integers = np.zeros(capacity, np.int64)

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary, finalize
 import numpy as np
 
 from extender.cluster.journal import Journal
-from extender.cluster.lookalikes import HeldTerm, LookalikeIndex, Lookalikes, count_pod
+from extender.cluster.lookalikes import HeldTerm, LookalikeIndex, Lookalikes, RowCounts, count_pods
 from extender.cluster.selector_index import SelectorIndex
 from extender.model.selectors import Selector
 
@@ -18,24 +18,31 @@ _RECENT = 256
 
 
 class Tally:
-    def __init__(self, lookalikes: Callable[[], Iterator[Lookalikes]]) -> None:
-        self.lookalikes = lookalikes
+    def __init__(self, own: Callable[[], Iterator[Lookalikes]], base: "Tally | None") -> None:
+        self._own, self._base = own, base
         self.changes = Journal[tuple[int, bool, int]](keep=256)
-        found = list(lookalikes())
+        found: list[RowCounts] = [*own(), *([base] if base else ())]
         placed, held = [each.placed for each in found], [each.held for each in found]
-        self.placed = _summed(placed)
-        self.held = self.placed.copy() if held == placed else _summed(held)
+        self.placed: dict[int, int] = _summed(placed)
+        self.held: dict[int, int] = self.placed.copy() if held == placed else _summed(held)
         self.reserved = sum(self.held.values()) - sum(self.placed.values())
 
-    def record(self, row: int, reserved: bool, sign: int) -> None:
-        count_pod(self, row, reserved, sign)
-        self.reserved += reserved * sign
-        self.changes.append((row, reserved, sign))
+    def lookalikes(self) -> Iterator[Lookalikes]:
+        """The groups of live pods that it counts."""
+        return self._base.lookalikes() if self._base else self._own()
+
+    def record(self, pods: list[tuple[int, int]], reserved: bool) -> None:
+        count_pods(self, pods, reserved)
+        if reserved:
+            self.reserved += sum(number for _, number in pods)
+        self.changes.extend([(row, reserved, number) for row, number in pods])
 
 
 class Tallies:
-    def __init__(self, lookalikes: LookalikeIndex) -> None:
-        self._lookalikes = lookalikes
+    """With a `base`, each tally starts as the sum of that one's and what `lookalikes` has."""
+
+    def __init__(self, lookalikes: LookalikeIndex, base: "Tallies | None") -> None:
+        self._lookalikes, self._base = lookalikes, base
         self._by_selector = WeakValueDictionary[Selector, Tally]()
         self._by_term = WeakValueDictionary[HeldTerm, Tally]()
         self._selectors = SelectorIndex[Selector]()
@@ -46,7 +53,8 @@ class Tallies:
         tally = self._by_selector.get(selector)
         if tally is None:
             self._forget_abandoned()
-            tally = self._by_selector[selector] = Tally(partial(self._lookalikes.matching, selector))
+            base = self._base.matching(selector) if self._base else None
+            tally = self._by_selector[selector] = Tally(partial(self._lookalikes.matching, selector), base)
             self._selectors.add(selector, selector)
             # Only noted here, since a finalizer can run in the middle of a walk over the index.
             finalize(tally, self._abandoned.append, selector).atexit = False
@@ -56,17 +64,18 @@ class Tallies:
     def holding(self, term: HeldTerm) -> Tally:
         tally = self._by_term.get(term)
         if tally is None:
-            tally = self._by_term[term] = Tally(partial(self._lookalikes.holding, term))
+            base = self._base.holding(term) if self._base else None
+            tally = self._by_term[term] = Tally(partial(self._lookalikes.holding, term), base)
             self._recent.append(tally)
         return tally
 
-    def record(self, group: Lookalikes, row: int, reserved: bool, sign: int) -> None:
+    def record(self, group: Lookalikes, pods: list[tuple[int, int]], reserved: bool) -> None:
         for selector in self._selectors.matching(group.labels):
             if (tally := self._by_selector.get(selector)) is not None:
-                tally.record(row, reserved, sign)
+                tally.record(pods, reserved)
         for term in group.held_terms:
             if (tally := self._by_term.get(term)) is not None:
-                tally.record(row, reserved, sign)
+                tally.record(pods, reserved)
 
     def _forget_abandoned(self) -> None:
         while self._abandoned:
@@ -80,5 +89,5 @@ def _summed(parts: list[dict[int, int]]) -> dict[int, int]:
         return dict(*parts)
     rows = np.fromiter(chain.from_iterable(parts), np.intp)
     totals = np.bincount(rows, np.fromiter(chain.from_iterable(map(dict.values, parts)), np.int64))
-    occupied = np.flatnonzero(totals)
+    occupied = np.flatnonzero(totals > 0)
     return dict(zip(occupied.tolist(), totals[occupied].astype(np.int64).tolist(), strict=True))

@@ -7,12 +7,12 @@ import numpy as np
 
 from extender.cluster.arrays import Integers, Mask
 from extender.cluster.columns import ABSENT
-from extender.insight.pace import Pace
 from extender.insight.packing import Dealt, Quota, deal, deal_freely
 from extender.insight.question import Question
 from extender.insight.site import Site
 from extender.insight.survey import CROWDING, Kind, Obstacle, Survey
 from extender.insight.topology import Batch, Counts, Topology
+from extender.model.pace import Pace
 from extender.model.pod import Pod
 from extender.model.requests import ANY_IP, HostPort
 from extender.predicates.base import Codes

@@ -11,13 +11,13 @@ from extender.insight import wording
 from extender.insight.answers import Capacity, Placement, ShapeCapacity
 from extender.insight.board import Board
 from extender.insight.caveats import not_evaluated, waiting_for
-from extender.insight.pace import Pace
 from extender.insight.question import Question, Series
 from extender.insight.site import Site, WhatIf
 from extender.insight.survey import Survey, count_reasons
 from extender.insight.topology import Batch
 from extender.model.errors import BadInput
 from extender.model.node import ZONE
+from extender.model.pace import Pace
 from extender.model.pod import Pod
 from extender.scheduling.engine import Engine
 
@@ -148,7 +148,7 @@ def _notes_on_shape(engine: Engine, shape: Shape, question: Question, survey: Su
         # As in the manifest of a running pod.
         yield f"{shape.name}: It has spec.nodeName. Remove that to count the other nodes."
     for name, _ in survey.key.rules:
-        if context.book.rules[name].depends_on_pods:
+        if context.book.by_name[name].depends_on_pods:
             yield f"{name} looks at the pods of a node, and did not see the new replicas."
         if survey.site.copies is not None:
             yield f"{name} is taken to judge a copy as it does the original node."

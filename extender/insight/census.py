@@ -9,8 +9,8 @@ from extender.cache.identity import ClassKey
 from extender.cache.rule_verdicts import RuleVerdicts
 from extender.cluster.arrays import Rows
 from extender.cluster.ledger import Hold, Occupant
-from extender.insight.pace import Pace
 from extender.model.errors import BadInput
+from extender.model.pace import Pace
 from extender.model.pod import Pod
 from extender.scheduling.context import Context
 

@@ -36,7 +36,7 @@ def single_changes(question: Question, survey: Survey) -> list[Change]:
     allowed = survey.passing(each for each in survey.obstacles if each.kind is None)
     changes = list(_in_the_cluster(survey))
     for kind, text, edited in _edits(survey):
-        fitting = question.built_in(question.context.book.key_of(edited)).fits(survey.site.origins)
+        fitting = question.built_in(question.context.cache.key_of(edited)).fits(survey.site.origins)
         changes.append(Change(kind.name, text, _count(fitting & allowed)))
     return sorted((each for each in changes if each.nodes), key=lambda each: -each.nodes)
 

@@ -7,8 +7,8 @@ from extender.cache.identity import ClassKey
 from extender.insight.answers import ClassDiff, ClassList, Difference, Split
 from extender.insight.census import Members, census, find_pod, first_reasons
 from extender.insight.fields import Fields, fields_of
-from extender.insight.pace import Pace
 from extender.model.errors import BadInput
+from extender.model.pace import Pace
 from extender.model.pod import Pod
 from extender.scheduling.answers import ClassSummary
 from extender.scheduling.context import Context
@@ -36,7 +36,7 @@ def diff_classes(a: ClassKey, b: ClassKey) -> ClassDiff:
 def class_of_pod(context: Context, pod: Pod) -> ClassKey:
     context.require_sync()
     context.ledger.view_as(pod.spec.priority)
-    return context.book.key_of(pod)
+    return context.cache.key_of(pod)
 
 
 async def class_of_name(context: Context, full_name: str) -> ClassKey:

@@ -40,7 +40,7 @@ class Details:
         self._not_near = topology.affinity_codes() == NOT_NEAR
         self._ports = {}
         for port in survey.pod.demand.ports:
-            self._ports[port] = np.isin(site.origins, site.cluster.ledger.ports.conflicts(port, None))
+            self._ports[port] = np.isin(site.origins, site.cluster.counts.ports.conflicts(port, None))
         bound, unbound = survey.fragment(VolumeBinding) or ((), ())
         self._describers: dict[Kind | None, Callable[[int], Iterator[str]]] = {
             NamedNodes: lambda _: iter(["is not a node that the pod names"]),

@@ -14,12 +14,12 @@ from extender.insight.census import census, find_pod
 from extender.insight.changes import single_changes
 from extender.insight.details import Details
 from extender.insight.diagnosis import diagnose
-from extender.insight.pace import Pace
 from extender.insight.question import Question, Series
 from extender.insight.site import Site
 from extender.insight.survey import Survey, count_reasons
 from extender.model.errors import BadInput
 from extender.model.gangs import gang_of
+from extender.model.pace import Pace
 from extender.model.pod import Pod
 from extender.scheduling.context import Context
 from extender.scheduling.engine import Engine

@@ -7,8 +7,8 @@ import numpy as np
 
 from extender.cluster.arrays import Integers, Rows, highest
 from extender.cluster.columns import ABSENT
-from extender.insight.pace import Pace
 from extender.insight.topology import Counts, Skew
+from extender.model.pace import Pace
 
 _NODES_PER_SLICE = 256
 

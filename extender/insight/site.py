@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from extender.cluster.arrays import EVERY_ROW, Rows
 from extender.cluster.cluster import Cluster
 from extender.cluster.columns import ABSENT
-from extender.insight.pace import Pace
 from extender.model.errors import BadInput
 from extender.model.meta import ObjectMeta
 from extender.model.node import HOSTNAME, Node, NodeSpec, NodeStatus, NodeView
+from extender.model.pace import Pace
 from extender.model.quantity import Quantity
 from extender.model.selectors import parse_selector
 

@@ -42,7 +42,7 @@ class Survey:
     def __init__(self, question: Question, site: Site) -> None:
         self.site = site
         self.pod = question.pod
-        self.key = question.context.book.key_of(self.pod)
+        self.key = question.context.cache.key_of(self.pod)
         # Held, so that a result stays shared with whatever is asked next.
         self._verdicts = question.built_in(self.key)
         self._question = question

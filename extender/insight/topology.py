@@ -82,7 +82,7 @@ class Topology:
     def __init__(self, survey: Survey, others: Sequence[Pod] = ()) -> None:
         """`others` are the pods that may be added later, whose anti-affinity the class does not know of."""
         site, pod = survey.site, survey.pod
-        tallies, rules = site.cluster.ledger.tallies, survey.fragment(InterPodAffinity)
+        tallies, rules = site.cluster.counts.tallies, survey.fragment(InterPodAffinity)
         self.skews = [
             Skew(spread, Counts(site, spread.topology_key, spread.counted, pods, _eligible(site, spread)))
             for spread in survey.fragment(PodTopologySpread) or ()

@@ -1,6 +1,6 @@
 """What the engine needs from the API server."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from extender.model.budget import DisruptionBudget
@@ -53,3 +53,6 @@ class ClusterApi(Protocol):
 
     async def list_budgets(self) -> list[DisruptionBudget]:
         """Those of all namespaces."""
+
+    async def list_pods_on(self, nodes: Collection[str]) -> list[Pod]:
+        """With their whole specs, which the engine does not keep of bound pods."""

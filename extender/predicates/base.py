@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from extender.cluster.arrays import Mask, Rows, Where
+from extender.cluster.arrays import Integers, Mask, Rows, Where
 from extender.cluster.cluster import Cluster
 from extender.cluster.journal import Cursor
 from extender.cluster.tallies import Tally
@@ -17,6 +17,25 @@ Codes = NDArray[np.unsignedinteger[Any]]
 """Per node: 0 if it passes, else a code that `Predicate.reasons` explains."""
 
 F = TypeVar("F", bound=Hashable)
+
+
+UNLIMITED = 2**40
+NO_DOMAINS: Rows = np.zeros(0, np.intp)
+
+
+class DomainLimit(NamedTuple):
+    """A node passes while `counts[domain_of[row]]` is at most `most`."""
+
+    domain_of: Rows
+    counts: Integers
+    most: int
+    counts_copies: bool = True
+    """Whether each copy of the pod adds one to its domain's count."""
+    levelled: Rows = NO_DOMAINS
+    """`most` rises by one whenever the lowest count among these domains does."""
+
+    def rises_within(self, pods: int) -> bool:
+        return self.counts_copies and 0 < len(self.levelled) < pods
 
 
 class Predicate(ABC, Generic[F]):
@@ -29,7 +48,7 @@ class Predicate(ABC, Generic[F]):
     replaces_plugin: ClassVar[bool] = False
     """Whether the scheduler's own filter is off in place mode."""
     depends_on_pods: ClassVar[bool] = False
-    """For a plugin: whether a pod that arrives on a node, or leaves it, outdates the answer for that node."""
+    """Whether a pod that arrives on a node, or leaves it, can change the answer."""
 
     def __init__(self, fragment: F, cluster: Cluster) -> None:
         self.fragment = fragment
@@ -60,6 +79,18 @@ class Predicate(ABC, Generic[F]):
 
     def reasons(self, code: int) -> tuple[str, ...]:
         return (self.messages[code - 1],)
+
+    def domain_limits(self, pod: Pod) -> list[DomainLimit] | None:
+        """With `copies`, lets the solver place many copies of the pod without evaluating in between.
+
+        None, which is always right, has it evaluate after each. Limits of which one is levelled must
+        together refuse exactly the nodes that `evaluate` does.
+        """
+        return None if self.depends_on_pods else []
+
+    def copies(self, rows: Rows) -> Integers | int:
+        """How many copies of the pod each of these passing nodes can take, apart from `domain_limits`."""
+        return UNLIMITED
 
     def curable(self, rows: Rows, codes: Codes) -> Mask:
         """Of these failing rows, those where evicting pods could help."""

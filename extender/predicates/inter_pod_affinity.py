@@ -14,7 +14,7 @@ from extender.cluster.tallies import Tally
 from extender.model.affinity import Term
 from extender.model.pod import Pod
 from extender.model.selectors import Selector, conjunction, matches
-from extender.predicates.base import Codes, Predicate, merged
+from extender.predicates.base import UNLIMITED, Codes, DomainLimit, Predicate, merged
 
 NOT_NEAR, OWN_RULE, OTHERS_RULE = 1, 2, 3
 
@@ -35,11 +35,11 @@ class InterPodAffinity(Predicate[Rules]):
         "node(s) didn't match pod anti-affinity rules",
         "node(s) didn't satisfy existing pods anti-affinity rules",
     )
-    replaces_plugin = True
+    replaces_plugin = depends_on_pods = True
 
     def __init__(self, fragment: Rules, cluster: Cluster) -> None:
         super().__init__(fragment, cluster)
-        nodes, tallies = cluster.nodes, cluster.ledger.tallies
+        nodes, tallies = cluster.nodes, cluster.counts.tallies
         self._near = [DomainCounts(nodes, tallies.matching(fragment.near), key) for key in fragment.near_keys]
         others = [(tallies.holding(HeldTerm(term, None)), term.topology_key) for term in fragment.repelled_by]
         own = [(tallies.matching(selector), key) for key, selector in fragment.away_from]
@@ -55,7 +55,7 @@ class InterPodAffinity(Predicate[Rules]):
     def fragment_of(pod: Pod, cluster: Cluster) -> Rules | None:
         namespaces, terms = cluster.namespaces, pod.terms
         labels = selectable_labels(pod)
-        repelling = {held.term for held in cluster.ledger.lookalikes.repelling_terms.matching(labels)}
+        repelling = {held.term for held in cluster.counts.terms_repelling(labels)}
         if not (repelling or terms.affinity or terms.anti_affinity):
             return None
         # With its own terms in from the start, the first replica to run does not change the others' class.
@@ -90,6 +90,21 @@ class InterPodAffinity(Predicate[Rules]):
             else:
                 codes[(counts.held if first_placed else counts.placed)[domains] == 0] = NOT_NEAR
         return codes
+
+    def domain_limits(self, pod: Pod) -> list[DomainLimit] | None:
+        if self._near and any(self._first):
+            # The first pod decides where the others may go.
+            return None
+        labels, rules = selectable_labels(pod), self.fragment
+        keys = {key for key, selector in rules.away_from if matches(selector, labels)}
+        keys.update(term.topology_key for term in rules.repelled_by if term in pod.terms.anti_affinity)
+        limits = []
+        for column in map(self.nodes.labels.column, sorted(keys)):
+            # A node that passes has no such pod in its domain. One without the label takes any number.
+            pods = np.zeros(len(column.values), np.int64)
+            pods[ABSENT] = -UNLIMITED
+            limits.append(DomainLimit(column.ids, pods, 0))
+        return limits
 
     def curable(self, rows: Rows, codes: Codes) -> Mask:
         return codes > NOT_NEAR

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from extender.cluster.arrays import Mask, Rows, Where
+from extender.cluster.arrays import Integers, Mask, Rows, Where
 from extender.cluster.cluster import Cluster
 from extender.cluster.journal import Cursor
 from extender.model.pod import Pod
-from extender.predicates.base import Codes, Predicate
+from extender.predicates.base import Codes, DomainLimit, Predicate
 
 Requests = tuple[tuple[str, int], ...]
 
@@ -16,6 +16,7 @@ _LAST_BIT = 63
 
 class NodeResourcesFit(Predicate[Requests]):
     name = "NodeResourcesFit"
+    depends_on_pods = True
 
     def __init__(self, fragment: Requests, cluster: Cluster) -> None:
         super().__init__(fragment, cluster)
@@ -52,6 +53,15 @@ class NodeResourcesFit(Predicate[Requests]):
             for (name, _), bit in zip(self._requests, self._bits, strict=True)
             if code & int(bit)
         )
+
+    def domain_limits(self, pod: Pod) -> list[DomainLimit]:
+        return []
+
+    def copies(self, rows: Rows) -> Integers:
+        allocatable, used = self.nodes.allocatable, self.nodes.used
+        each = [(allocatable[name][rows] - used[name][rows]) // amount for name, amount in self._requests]
+        fewest: Integers = np.minimum.reduce(each)
+        return fewest
 
     def curable(self, rows: Rows, codes: Codes) -> Mask:
         fits_when_empty = np.ones(len(rows), np.bool_)

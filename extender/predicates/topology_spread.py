@@ -1,6 +1,6 @@
 """Hard topology spread constraints."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -13,7 +13,8 @@ from extender.cluster.eligibility import eligible_nodes
 from extender.cluster.tallies import Tally
 from extender.model.placement import Spread, spreads
 from extender.model.pod import Pod
-from extender.predicates.base import Codes, Predicate, merged
+from extender.model.selectors import NOTHING
+from extender.predicates.base import NO_DOMAINS, UNLIMITED, Codes, DomainLimit, Predicate, merged
 
 SKEWED, UNLABELLED = 1, 2
 
@@ -23,7 +24,7 @@ class _Constraint:
 
     def __init__(self, spread: Spread, cluster: Cluster) -> None:
         self._spread = spread
-        tally = cluster.ledger.tallies.matching(spread.counted)
+        tally = cluster.counts.tallies.matching(spread.counted)
         eligible = partial(eligible_nodes, cluster.nodes, spread.eligibility)
         self.counts = DomainCounts(cluster.nodes, tally, spread.topology_key, eligible)
         self._domains = self.counts.existing_domains()
@@ -47,6 +48,17 @@ class _Constraint:
         by_domain[ABSENT] = UNLABELLED
         return by_domain[self.counts.domain_of[rows]]
 
+    def domain_limits(self) -> Iterator[DomainLimit]:
+        spread, counts = self._spread, self.counts
+        levelled = self._domains if len(self._domains) >= spread.min_domains else NO_DOMAINS
+        counts_copies = spread.counts_itself and spread.counted != NOTHING
+        for pods, most in zip((counts.placed, counts.held), self._limits, strict=True):
+            pods = pods.copy()
+            pods[ABSENT] = UNLIMITED
+            yield DomainLimit(counts.domain_of, pods, most, counts_copies, levelled)
+            if not counts.tally.reserved:
+                return
+
     def _current_limits(self) -> tuple[int, int]:
         """The most matching pods that a domain may already have."""
         slack = self._spread.max_skew - self._spread.counts_itself
@@ -62,7 +74,7 @@ class PodTopologySpread(Predicate[tuple[Spread, ...]]):
         "node(s) didn't match pod topology spread constraints",
         "node(s) didn't match pod topology spread constraints (missing required label)",
     )
-    replaces_plugin = True
+    replaces_plugin = depends_on_pods = True
 
     def __init__(self, fragment: tuple[Spread, ...], cluster: Cluster) -> None:
         super().__init__(fragment, cluster)
@@ -80,6 +92,9 @@ class PodTopologySpread(Predicate[tuple[Spread, ...]]):
         for constraint in self._constraints[1:]:
             codes = np.where(codes, codes, constraint.evaluate(rows))
         return codes
+
+    def domain_limits(self, pod: Pod) -> list[DomainLimit]:
+        return [limit for constraint in self._constraints for limit in constraint.domain_limits()]
 
     def curable(self, rows: Rows, codes: Codes) -> Mask:
         return np.equal(codes, SKEWED)

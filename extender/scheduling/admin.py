@@ -30,7 +30,7 @@ class Admin:
         context.require_sync()
         opted_out = await context.opt_outs.resolve(pod.metadata)
         context.ledger.view_as(pod.spec.priority)
-        return Classification(context.book.key_of(pod).id, opted_out)
+        return Classification(context.cache.key_of(pod).id, opted_out)
 
     def invalidate(self, selection: Selection) -> Invalidation:
         context = self._context
@@ -58,7 +58,7 @@ class Admin:
         for class_id in selection.class_ids:
             if not _CLASS_ID.fullmatch(class_id):
                 raise BadInput(f"{class_id[:64]!r} is not a class id, which is 32 lower-case hex digits")
-        known = [*_PREDICATE_NAMES, *self._context.book.rules]
+        known = [*_PREDICATE_NAMES, *self._context.book.by_name]
         for name in selection.predicates:
             if name not in known:
                 raise BadInput(f"unknown predicate {name[:64]!r}; there are: {', '.join(known)}")

@@ -91,14 +91,14 @@ class Binder:
         rows = context.nodes.rows([node])
         # Only the user's rules are checked again: a disk may already have been made for that node.
         if assumption is not None and assumption.node == node and _is_unchanged(assumption.checked_as, pod):
-            rules = inquiry.rules(context.book.key_of(pod)) if context.book.rules else NO_RULES
+            rules = inquiry.rules(context.cache.key_of(pod)) if context.book.by_name else NO_RULES
             for reason, _ in rules.once_assumed().refusals(rows):
                 self._assumptions.release(state)
                 raise Unavailable(f"the pod no longer fits {node!r}: {reason}")
             return assumption
         state.assumption = None
         with self._pods.deciding(state):
-            for failure in inquiry.verdicts(context.book.key_of(pod)).failures(rows):
+            for failure in inquiry.verdicts(context.cache.key_of(pod)).failures(rows):
                 raise Unavailable(f"the pod no longer fits {node!r}: {', '.join(failure.reasons)}")
             self._steering.drop_target(state)
             return self._assumptions.make(state, pod, node)

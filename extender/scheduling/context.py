@@ -4,9 +4,8 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from extender.cache.classes import ClassCache
-from extender.cache.rule_book import RuleBook
-from extender.cache.scores import ScoreCache
+from extender.cache.cache import Cache
+from extender.cache.opt_out import OptOuts
 from extender.checks.policy import CheckPolicy
 from extender.cluster.arrays import Rows, highest
 from extender.cluster.cluster import Cluster
@@ -17,7 +16,6 @@ from extender.model.errors import Unavailable
 from extender.model.pod import Pod
 from extender.rules.base import Rule
 from extender.rules.build import build_rules
-from extender.scheduling.opt_out import OptOuts
 from extender.scheduling.pods import Pods
 from extender.scheduling.settings import Settings
 
@@ -37,33 +35,33 @@ class Context:
         self.api = api
         self.settings = settings
         self.clock = clock
-        self.synced = False
         self.last_call_at = clock()
         self.totals = Totals()
         self.tasks = Tasks()
         self.warn_once = WarnOnce()
-        self.cluster = Cluster()
+        self.cluster = Cluster(settings.scheduler)
         self.nodes = self.cluster.nodes
         self.ledger = self.cluster.ledger
-        capacity = settings.config.cache.max_classes
-        self.classes = ClassCache(self.cluster, capacity, settings.audit_fraction)
-        self.scores = ScoreCache(self.cluster, settings.config.scoring, 2 * capacity)
-        self.book = RuleBook(self.cluster, capacity, clock)
-        self.book.replace(build_rules(settings.config), capacity)
-        self.pods = Pods(
-            self.cluster, self.book, settings.scheduler_names, CheckPolicy(settings.config.checks)
-        )
         self.opt_outs = OptOuts(api, self.tasks, clock)
+        self.cache = Cache(self.cluster, self.opt_outs, settings.config, settings.audit_fraction, clock)
+        self.cache.configure(settings.config, build_rules(settings.config))
+        self.classes, self.scores, self.book = self.cache.classes, self.cache.scores, self.cache.rules
+        self.pods = Pods(
+            self.cluster, self.cache, settings.scheduler_names, CheckPolicy(settings.config.checks)
+        )
+
+    @property
+    def synced(self) -> bool:
+        return self.cluster.synced
 
     def configure(self, config: Config, rules: tuple[Rule, ...], checks: CheckPolicy) -> list[Rule]:
         """Returns the rules that are no longer in force."""
-        capacity = config.cache.max_classes
         self.settings = replace(self.settings, config=config)
         self.pods.roster.policy = checks
         self.pods.review()
-        self.classes.resize(capacity)
-        self.scores = ScoreCache(self.cluster, config.scoring, 2 * capacity)
-        return self.book.replace(rules, capacity)
+        retired = self.cache.configure(config, rules)
+        self.scores = self.cache.scores
+        return retired
 
     def require_sync(self) -> None:
         if not self.synced:

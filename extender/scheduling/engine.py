@@ -56,7 +56,8 @@ class Engine:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.context = context = Context(api, settings, clock)
-        self._pods = context.pods
+        self._pods = self.pods = context.pods
+        self.api, self.cluster, self.cache, self.clock = api, context.cluster, context.cache, clock
         writer = Writer(context)
         self._assumptions = Assumptions(context)
         self._steering = Steering(context, writer)
@@ -75,11 +76,15 @@ class Engine:
         """How long ago the source of state last knew itself to be current."""
 
     @property
+    def settings(self) -> Settings:
+        return self.context.settings
+
+    @property
     def synced(self) -> bool:
         return self.context.synced
 
     def set_synced(self, synced: bool) -> None:
-        regained, self.context.synced = synced and not self.context.synced, synced
+        regained, self.cluster.synced = synced and not self.context.synced, synced
         if regained:
             self._waker.adopt_soon()
             self._pods.roster.inherit()
@@ -151,13 +156,13 @@ class Engine:
                 await asyncio.sleep(busy if work_left else min(_LONGEST_PAUSE_SECONDS, pause))
         finally:
             self.context.tasks.cancel()
-            for rule in self.context.book.rules.values():
+            for rule in self.context.book.by_name.values():
                 await rule.close()
 
     async def reconfigure(self, config: Config) -> None:
         """Raises BadField, and then changes nothing. Rules that are unchanged keep their results."""
         checks = CheckPolicy(config.checks)
-        running = tuple(self.context.book.rules.values())
+        running = tuple(self.context.book.by_name.values())
         rules = await asyncio.to_thread(build_rules, config, running)
         retired = self.context.configure(config, rules, checks)
         if rules != running:
@@ -166,7 +171,7 @@ class Engine:
             await rule.close()
 
     def rule_totals(self) -> dict[str, RuleTotals]:
-        return {name: rule.totals for name, rule in self.context.book.rules.items()}
+        return {name: rule.totals for name, rule in self.context.book.by_name.items()}
 
     def run_timers(self) -> bool:
         """Returns whether there is more work than one round takes."""

@@ -75,7 +75,7 @@ class Evictor:
         budgets: Sequence[DisruptionBudget],
     ) -> tuple[str, list[Occupant]] | None:
         context, pod = self._context, inquiry.pod
-        key = context.book.key_of(pod)
+        key = context.cache.key_of(pod)
         tried, verdicts = self._pods.search_of(state), inquiry.verdicts(key)
         if len(self._steering.candidates(tried, verdicts.fits())):
             return None

@@ -49,7 +49,7 @@ class Foresight:
         if self._gate.reason(state):
             return
         context.ledger.view_as(pod.spec.priority)
-        verdicts = Inquiry(context, pod, bypass=False).verdicts(context.book.key_of(pod))
+        verdicts = Inquiry(context, pod, bypass=False).verdicts(context.cache.key_of(pod))
         try:
             feasible = np.flatnonzero(verdicts.fits())
         except Unanswered:

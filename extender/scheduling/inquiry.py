@@ -54,7 +54,7 @@ class Inquiry:
             return NO_RULES
         book, class_id, results = self._context.book, self._context.classes.id_of(key), []
         for name, fragment in key.rules:
-            rule = book.rules[name]
+            rule = book.by_name[name]
             result = self._results.get((rule, fragment))
             if result is None:
                 result = (
@@ -83,7 +83,7 @@ class Inquiry:
         context = self._context
         if self.bypass or random.random() >= context.settings.audit_fraction:
             return
-        for result in self.rules(context.book.key_of(self.pod)).results:
+        for result in self.rules(context.cache.key_of(self.pod)).results:
             try:
                 result.catch_up()
                 differing = await result.audit(self.pod, rows)

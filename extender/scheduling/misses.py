@@ -106,7 +106,7 @@ class Misses:
         search.would_preempt_on = ""
         self._steering.vacate(state)
         context.ledger.view_as(state.pod.spec.priority)
-        verdicts = context.classes.peek(context.book.key_of(state.pod), bypass=inquiry.bypass)
+        verdicts = context.classes.peek(context.cache.key_of(state.pod), bypass=inquiry.bypass)
         windowed = is_window(len(offered), len(self._nodes))
         return Refusal(self._nodes, verdicts, placing=placing).held_back(
             offered, state.told, windowed=windowed, name_all=windowed and self._is_looping(state)

@@ -45,7 +45,7 @@ class Placement:
         if placing and self._assumptions.is_full(pod.uid):
             await self._assumptions.wait_for_room(pod.uid)
         inquiry = Inquiry(context, pod, bypass=bypass, count=True)
-        if context.settings.audit_fraction and context.book.rules:
+        if context.settings.audit_fraction and context.book.by_name:
             await inquiry.audit(self._nodes.rows(offered))
         if not any(map(self._nodes.uids.__contains__, offered)):
             # The scheduler may be ahead of our watch. It retries an error without waiting for an event.
@@ -92,7 +92,7 @@ class Placement:
         """Reads every verdict that the decision will need, so that it does not have to stop halfway."""
         context, pod, rows = self._context, inquiry.pod, self._nodes.rows(offered)
         context.ledger.view_as(pod.spec.priority)
-        key = context.book.key_of(pod)
+        key = context.cache.key_of(pod)
         verdicts = inquiry.verdicts(key)
         windowed = is_window(len(offered), len(self._nodes))
         fitting = rows[verdicts.fits(rows)]

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from extender.cache.cache import Cache
 from extender.cache.identity import ClassKey
-from extender.cache.rule_book import RuleBook
 from extender.checks.policy import CheckPolicy
 from extender.cluster.cluster import Cluster
 from extender.cluster.ledger import Hold
@@ -21,7 +21,7 @@ _MAX_UNWATCHED = 20_000
 
 class Pods:
     def __init__(
-        self, cluster: Cluster, book: RuleBook, scheduler_names: Iterable[str], checks: CheckPolicy
+        self, cluster: Cluster, book: Cache, scheduler_names: Iterable[str], checks: CheckPolicy
     ) -> None:
         self.scheduler_names = set(scheduler_names)
         self.roster = Roster(checks, self.scheduler_names)

@@ -52,7 +52,7 @@ class Preemption:
                 self._gate.note_veto(state, pod, candidates)
                 return {}
             self._pods.search_of(state).would_preempt_on = ""
-            key = context.book.key_of(pod)
+            key = context.cache.key_of(pod)
             verdicts = inquiry.verdicts(key)
             if self._needs_no_victims(state, pod, verdicts.fits()):
                 context.totals.preemption_vetoes += 1

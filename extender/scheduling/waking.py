@@ -61,7 +61,7 @@ class Waker:
     def _progress(self) -> tuple[int, ...]:
         context = self._context
         # A rule's answers also end with time.
-        second = int(context.clock()) if context.book.rules else 0
+        second = int(context.clock()) if context.book.by_name else 0
         return context.cluster.version, context.totals.refusals, self._pods.roster.version, second
 
     def _adopt(self) -> None:

@@ -21,6 +21,8 @@ class Scorer(ABC, Generic[F]):
 
     name: ClassVar[str]
     """That of the scheduler's plugin."""
+    packs = False
+    """Whether a node scores higher, and not lower, once it has got a pod."""
 
     def __init__(self, fragment: F, cluster: Cluster) -> None:
         self.fragment = fragment
@@ -34,6 +36,10 @@ class Scorer(ABC, Generic[F]):
     @abstractmethod
     def score(self, rows: Rows) -> Scores:
         """Normalised over `rows`, which is not empty."""
+
+    def counts_copies(self, pod: Pod) -> bool:
+        """Whether it counts pods like this one, so that each copy moves the scores of a whole domain."""
+        return False
 
 
 class StaticScorer(Scorer[F]):

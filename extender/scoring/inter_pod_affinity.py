@@ -9,7 +9,7 @@ from extender.cluster.cluster import Cluster
 from extender.cluster.domains import DomainCounts
 from extender.cluster.lookalikes import HeldTerm, selectable_labels
 from extender.model.pod import Pod
-from extender.model.selectors import Selector
+from extender.model.selectors import Selector, matches
 from extender.scoring.base import MAX_SCORE, Scorer, Scores
 
 
@@ -23,7 +23,7 @@ class InterPodAffinity(Scorer[Pulls]):
 
     def __init__(self, fragment: Pulls, cluster: Cluster) -> None:
         super().__init__(fragment, cluster)
-        tallies = cluster.ledger.tallies
+        tallies = cluster.counts.tallies
         own = [(tallies.matching(selector), key, weight) for key, selector, weight in fragment.own]
         others = [
             (tallies.holding(held), held.term.topology_key, held.weight or 0) for held in fragment.others
@@ -38,9 +38,13 @@ class InterPodAffinity(Scorer[Pulls]):
         own = [
             (term.topology_key, namespaces.resolve(term), weight) for term, weight in pod.terms.preferences
         ]
-        matching = cluster.ledger.lookalikes.pulling_terms.matching(selectable_labels(pod))
+        matching = cluster.counts.terms_pulling(selectable_labels(pod))
         others = sorted(held for held in matching if namespaces.covers(held.term, pod.metadata.namespace))
         return Pulls(tuple(own), tuple(others)) if own or others else None
+
+    def counts_copies(self, pod: Pod) -> bool:
+        labels = selectable_labels(pod)
+        return any(matches(selector, labels) for _, selector, _ in self.fragment.own)
 
     def score(self, rows: Rows) -> Scores:
         raw = np.zeros(len(rows), np.int64)

@@ -6,8 +6,8 @@ import numpy as np
 
 from extender.cluster.arrays import Integers, Rows, lowest
 from extender.cluster.cluster import Cluster
+from extender.cluster.counts import SCORED_CPU, SCORED_MEMORY
 from extender.cluster.journal import Cursor
-from extender.cluster.ledger import SCORED_CPU, SCORED_MEMORY
 from extender.cluster.nodes import NodeTable
 from extender.model.pod import Pod
 from extender.model.requests import container_cpu_and_memory
@@ -78,6 +78,8 @@ class LeastAllocated(_RoomScorer):
 
 
 class MostAllocated(LeastAllocated):
+    packs = True
+
     def _rewarded(self, requested: Integers, allocatable: Integers) -> Integers:
         taken: Integers = np.minimum(requested, allocatable)
         return taken

@@ -48,6 +48,9 @@ class PodTopologySpread(Scorer[tuple[Spread, ...]]):
             scores[labelled] = self._rank(rows[labelled])
         return scores
 
+    def counts_copies(self, pod: Pod) -> bool:
+        return any(spread.counts_itself for spread in self.fragment)
+
     def _rank(self, rows: Rows) -> Scores:
         crowding = np.zeros(len(rows))
         for spread, counts in zip(self.fragment, self._counts, strict=True):
@@ -72,7 +75,7 @@ def _defaults(namespace: str, controller: str, selection: Alternatives | None) -
 
 
 def _counts(spread: Spread, cluster: Cluster) -> DomainCounts:
-    nodes, tally = cluster.nodes, cluster.ledger.tallies.matching(spread.counted)
+    nodes, tally = cluster.nodes, cluster.counts.tallies.matching(spread.counted)
     if spread.topology_key == HOSTNAME:
         # Upstream counts each node by itself here, even where nodes share a hostname.
         return DomainCounts(nodes, tally, NODE_NAME)

@@ -79,7 +79,7 @@ class Judge:
 
     def _objection(self, inquiry: Inquiry, node: str) -> Dispute | None:
         context, pod = self._context, inquiry.pod
-        key, rows = context.book.key_of(pod), context.nodes.rows([node])
+        key, rows = context.cache.key_of(pod), context.nodes.rows([node])
         verdicts = inquiry.verdicts(key)
         if node not in context.nodes:
             return Dispute(pod, node, key.id, _UNKNOWN_NODE, "the node is not known")
@@ -112,5 +112,5 @@ class Judge:
         bypass = context.opt_outs.check(dispute.pod.metadata)
         own = context.ledger.get(dispute.pod.uid)
         with context.ledger.without([own] if own else []):
-            verdicts = context.classes.peek(context.book.key_of(dispute.pod), bypass=bypass)
+            verdicts = context.classes.peek(context.cache.key_of(dispute.pod), bypass=bypass)
             return bool(verdicts.fits(context.nodes.rows([dispute.node])).all())

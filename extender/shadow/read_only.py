@@ -1,6 +1,6 @@
 """The API server with every write taken away."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from extender.model.api_server import ApiError, ClusterApi
 from extender.model.budget import DisruptionBudget
@@ -26,6 +26,9 @@ class ReadOnly:
 
     async def list_succeeded(self, namespace: str) -> list[Pod]:
         return await self._api.list_succeeded(namespace)
+
+    async def list_pods_on(self, nodes: Collection[str]) -> list[Pod]:
+        return await self._api.list_pods_on(nodes)
 
     async def set_conditions(self, pod: ObjectMeta, conditions: Sequence[Condition]) -> None:
         raise ApiError(403, REFUSAL)

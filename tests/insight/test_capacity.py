@@ -110,7 +110,7 @@ async def test_the_work_is_bounded(monkeypatch):
 
 
 async def test_requests_served_in_between_see_nothing_of_it(monkeypatch):
-    monkeypatch.setattr("extender.insight.pace.SLICE_SECONDS", 0)
+    monkeypatch.setattr("extender.model.pace.SLICE_SECONDS", 0)
     world, probe = zoned(2, 2), b.pod("probe", labels=WEB, cpu=4, anti_affinity=[b.pod_term(WEB)])
     pod = b.pod("web", labels=WEB, cpu=1, spread=[b.spread(WEB)])
     counting = asyncio.create_task(count(world, pod, remove=["a0"], add=[("b0", 3)]))
@@ -124,7 +124,7 @@ async def test_requests_served_in_between_see_nothing_of_it(monkeypatch):
 
 
 async def test_nodes_may_come_and_go_meanwhile(monkeypatch):
-    monkeypatch.setattr("extender.insight.pace.SLICE_SECONDS", 0)
+    monkeypatch.setattr("extender.model.pace.SLICE_SECONDS", 0)
     world = zoned(3, 3)
     shapes = [(b.pod(name, labels=WEB, cpu=1, spread=[b.spread(WEB)]), 99) for name in "pqr"]
     counting = asyncio.create_task(count(world, *shapes, add=[("a0", 2)]))

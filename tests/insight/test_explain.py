@@ -171,7 +171,7 @@ async def test_a_delegate_that_is_down(on_error, feasible):
     delegate = {"name": "licences", "url": f"http://127.0.0.1:{free_port()}/filter", "onError": on_error}
     world = World(b.node("n"), config=config(delegates=[delegate]))
     answer = await why(world, b.pod("p"))
-    await world.context.book.rules["licences"].close()
+    await world.context.book.by_name["licences"].close()
     assert answer.feasible_nodes == feasible
     assert any("licences gave no answer" in each for each in answer.not_evaluated) == (not feasible)
 

@@ -85,7 +85,7 @@ async def test_a_delegate_is_never_called_and_nodes_it_has_not_seen_are_marked()
             shown = reasons_by_node(*await read_everything(site))
             assert shown == {"n0": "fits", "n1": "no licence (licences)", "n2": unasked}
             assert len(calls) == 1
-        await engine.context.book.rules["licences"].close()
+        await engine.context.book.by_name["licences"].close()
 
 
 async def test_a_class_whose_pods_are_all_bound_keeps_its_map():

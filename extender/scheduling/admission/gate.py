@@ -68,7 +68,7 @@ class Gate:
             due = self._seating.is_due(gang)
         else:
             # Its claim checks the plan, but cannot wait for a rule.
-            due = gang.changed or (not gang.committed and bool(self._context.book.rules))
+            due = gang.changed or (not gang.committed and bool(self._context.book.by_name))
         if due:
             await self._seating.advance_asking(gang, self._rulings)
             self._context.require_sync()
@@ -124,7 +124,7 @@ class Gate:
         context.ledger.view_as(pod.spec.priority)
         own = context.ledger.get(pod.uid)
         with context.ledger.without([own] if own else []):
-            fitting = context.classes.peek(context.book.key_of(pod), bypass=True).offerable()
+            fitting = context.classes.peek(context.cache.key_of(pod), bypass=True).offerable()
         passed_over = frozenset(context.nodes.names_of(np.flatnonzero(fitting))).difference(offered)
         search = self._pods.search_of(state)
         gang.changed |= passed_over != search.passed_over

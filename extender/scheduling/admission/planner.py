@@ -179,12 +179,12 @@ class _Attempt:
     def _current(self, role: Role, state: Pending) -> Verdicts:
         """The anti-affinity of a member that is placed can change the class of those that follow."""
         cluster = self._context.cluster
-        repelling = cluster.ledger.lookalikes.repelling_terms.matching(selectable_labels(state.pod))
+        repelling = cluster.counts.terms_repelling(selectable_labels(state.pod))
         identity = (role, *repelling)
         verdicts = self._verdicts.get(identity)
         if verdicts is None:
             verdicts = self._verdicts[identity] = Verdicts.fresh(
-                self._context.book.key_of(state.pod), cluster
+                self._context.cache.key_of(state.pod), cluster
             )
         else:
             verdicts.catch_up()

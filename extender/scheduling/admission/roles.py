@@ -38,7 +38,7 @@ def roles_of(
 ) -> list[Role]:
     roles: dict[tuple[ClassKey, str], Role] = {}
     for state in members:
-        identity = context.book.key_of(state.pod), role_of(state.pod)
+        identity = context.cache.key_of(state.pod), role_of(state.pod)
         role = roles.get(identity)
         if role is None:
             role = roles[identity] = Role(identity[1], *ask_rules(state.pod, identity[0]))
@@ -58,7 +58,7 @@ def copies(context: Context, pod: Pod, usable: Mask) -> Integers:
 def most_copies(context: Context, pod: Pod) -> Integers:
     """By row: no plan can put more there, since placing a pod opens no node to the filters counted."""
     bypass = context.opt_outs.check(pod.metadata)
-    return copies(context, pod, context.classes.peek(context.book.key_of(pod), bypass=bypass).offerable())
+    return copies(context, pod, context.classes.peek(context.cache.key_of(pod), bypass=bypass).offerable())
 
 
 def confinements(context: Context, roles: list[Role], wanted: int) -> Iterator[list[Role]]:

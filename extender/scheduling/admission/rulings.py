@@ -46,7 +46,7 @@ class Rulings:
     async def ask(self, pod: Pod) -> None:
         """Raises Unavailable, such as RuleFailed."""
         # The config, and with it the key, may change while we wait.
-        key_of = self._context.book.key_of
+        key_of = self._context.cache.key_of
         inquiry = self._inquiry(pod, key_of(pod))
         await inquiry.decide(lambda: self._permission(inquiry.rules(key_of(pod))))
 

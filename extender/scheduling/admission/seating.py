@@ -170,7 +170,7 @@ class Seating:
             cluster.namespaces.version + cluster.storage.version,
             context.classes.generation,
             # A rule's answers also end with time. Without one, this tells that the last was taken out.
-            int(context.clock()) if context.book.rules else -1,
+            int(context.clock()) if context.book.by_name else -1,
         )
 
 

@@ -11,9 +11,9 @@ from google.protobuf.message import Message
 from google.protobuf.struct_pb2 import Struct
 from msgspec import Raw
 
-from extender.insight.pace import Pace
 from extender.model.errors import BadInput
 from extender.model.kinds import POD
+from extender.model.pace import Pace
 from extender.model.pod import Pod
 from extender.server.extender import wire
 

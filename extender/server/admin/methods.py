@@ -8,9 +8,9 @@ from extender.insight import classes
 from extender.insight.answers import Capacity, ClassDiff, ClassList, Explanation, PendingReport
 from extender.insight.capacity import MAX_SHAPES, Shape, capacity
 from extender.insight.explain import DEFAULT_CLASSES, explain, explain_named, explain_pending
-from extender.insight.pace import Pace
 from extender.insight.site import WhatIf
 from extender.model.errors import BadInput
+from extender.model.pace import Pace
 from extender.model.pod import Pod
 from extender.scheduling.admission.reports import CheckAnswer, CheckOutcomes, GangList
 from extender.scheduling.answers import Classification, Invalidation, Selection, Stats

@@ -11,8 +11,8 @@ from extender.insight.answers import Explanation
 from extender.insight.census import Members, census
 from extender.insight.explain import explain_class
 from extender.insight.fields import fields_of
-from extender.insight.pace import Pace
 from extender.model.node import ZONE
+from extender.model.pace import Pace
 from extender.model.pod import Pod
 from extender.scheduling.engine import Engine
 from extender.server.ui.polling import NO_POD, Outcome, glances

@@ -63,7 +63,7 @@ class Glance(Question):
         key = members.key
         fitting, refused = first_reasons(self.context, replace(members, key=key._replace(rules=())))
         # A cached class may still name a rule that a reload has removed.
-        rules = [rule for rule in key.rules if rule[0] in self.context.book.rules]
+        rules = [rule for rule in key.rules if rule[0] in self.context.book.by_name]
         for rule in rules:
             for reason, rows in list(self.refusals(key, rule, fitting)):
                 refused.append((rule[0], reason, rows))
@@ -87,7 +87,7 @@ class Glance(Question):
     def _evaluates(self, key: ClassKey, rule: tuple[str, Hashable]) -> bool:
         # Without a pod, the key may be from before a reload, and lack inputs that the rule now reads.
         current = self.pod is not NO_POD or bool(self._cached(key, rule))
-        return current and isinstance(self.context.book.rules[rule[0]], CelRule)
+        return current and isinstance(self.context.book.by_name[rule[0]], CelRule)
 
     def _cached(self, key: ClassKey, rule: tuple[str, Hashable]) -> list[RuleResult]:
         return self.context.book.existing(key._replace(rules=(rule,)))
@@ -95,7 +95,7 @@ class Glance(Question):
     def _results(self, key: ClassKey, rule: tuple[str, Hashable]) -> list[RuleResult]:
         name, fragment = rule
         if self._evaluates(key, rule):
-            results = [self._cel_results(self.context.book.rules[name], fragment)]
+            results = [self._cel_results(self.context.book.by_name[name], fragment)]
         else:
             results = self._cached(key, rule)
         for result in results:

@@ -42,6 +42,19 @@ class OptOuts:
         """Without waiting: a pod whose owners are not known yet counts as opted out."""
         return self._walk(pod) is not False
 
+    def source(self, pod: ObjectMeta) -> str:
+        """The object whose annotation opts the pod out, as Kind/namespace/name. Empty if none is known to."""
+        if pod.annotations.get(OPT_OUT_ANNOTATION, "false").lower() != "false":
+            return f"Pod/{pod.namespace}/{pod.name}"
+        reference = pod.controller
+        for _ in range(_MAX_DEPTH):
+            if reference is None or (owner := self._owners.get((pod.namespace, reference))) is None:
+                break
+            if owner.opted_out:
+                return f"{reference.kind}/{pod.namespace}/{reference.name}"
+            reference = owner.controller
+        return ""
+
     async def resolve(self, pod: ObjectMeta) -> bool:
         while isinstance(owner := self._walk(pod), _Owner):
             if owner.reading is None or owner.slow:

@@ -4,37 +4,35 @@ from collections.abc import Callable, Hashable
 from weakref import WeakSet
 
 from extender.cache.classes import Scope
-from extender.cache.identity import ClassKey, class_key
+from extender.cache.identity import ClassKey
 from extender.cache.rule_result import RuleResult
 from extender.cache.rule_verdicts import RuleVerdicts
 from extender.cache.segmented_lru import SegmentedLru
 from extender.cluster.cluster import Cluster
-from extender.model.pod import Pod
+from extender.model.background import WarnOnce
 from extender.rules.base import Rule
 
 
-class RuleBook:
+class RuleCache:
     def __init__(self, cluster: Cluster, capacity: int, clock: Callable[[], float]) -> None:
-        self.rules: dict[str, Rule] = {}
-        self._changes = 0
+        self.by_name: dict[str, Rule] = {}
+        self.version = 0
         self._cluster = cluster
         self._clock = clock
+        self._warn_once = WarnOnce()
         self._cached = SegmentedLru[tuple[Rule, Hashable], tuple[RuleResult, str]](capacity)
         # Also those that only a call under way holds, which an invalidation must reach too.
         self._alive = WeakSet[RuleResult]()
 
-    @property
-    def class_version(self) -> int:
-        return self._cluster.class_version + self._changes
-
-    def key_of(self, pod: Pod) -> ClassKey:
-        return class_key(pod, self._cluster, self.rules.values())
+    def warn(self, rule: Rule, error: Exception) -> None:
+        """At most once a minute for each rule."""
+        self._warn_once((rule.name, int(self._clock() // 60)), "%s gave no answer: %s", rule.name, error)
 
     def replace(self, rules: tuple[Rule, ...], capacity: int) -> list[Rule]:
         """Returns the rules that are no longer in force, whose results are dropped."""
-        retired = [rule for rule in self.rules.values() if rule not in rules]
-        self.rules = {rule.name: rule for rule in rules}
-        self._changes += 1
+        retired = [rule for rule in self.by_name.values() if rule not in rules]
+        self.by_name = {rule.name: rule for rule in rules}
+        self.version += 1
         for key in [key for key, _ in self._cached.items() if key[0] in retired]:
             self._cached.remove(key)
         self._cached.resize(capacity * max(1, len(rules)))
@@ -58,7 +56,9 @@ class RuleBook:
         return RuleVerdicts(results).so_far()
 
     def existing(self, key: ClassKey) -> list[RuleResult]:
-        found = (self._cached.get((self.rules[name], part)) for name, part in key.rules if name in self.rules)
+        found = (
+            self._cached.get((self.by_name[name], part)) for name, part in key.rules if name in self.by_name
+        )
         return [entry[0] for entry in found if entry is not None]
 
     def private(self, rule: Rule, fragment: Hashable) -> RuleResult:

@@ -1,0 +1,104 @@
+"""A private version of the cluster for what-ifs, which shares all that it does not change."""
+
+from collections.abc import Iterable
+from copy import copy
+
+import numpy as np
+
+from extender.cluster.arrays import Integers, Rows
+from extender.cluster.cluster import Cluster
+from extender.cluster.columns import AmountColumns
+from extender.cluster.counts import PodCounts, amounts_of
+from extender.cluster.images import NodeImages
+from extender.cluster.journal import Journal
+from extender.cluster.lookalikes import traits_of
+from extender.cluster.nodes import NodeTable
+from extender.model.node import Image
+from extender.model.pod import Pod
+from extender.model.quantity import MAX_REQUEST
+
+
+class Trial(Cluster):
+    """Its `ledger` is the live one, and only to be read."""
+
+    def __init__(self, live: Cluster) -> None:
+        vars(self).update(vars(live))
+        self.nodes: _TrialNodes = _TrialNodes(live.nodes)
+        self.counts = PodCounts(self.nodes, live.counts)
+        self.isolated = False
+
+    def add(self, pod: Pod, rows: Rows, numbers: Integers) -> None:
+        """Counts so many copies of the pod on each node. No row may come twice."""
+        if len(rows) == 1:
+            self.counts.add(traits_of(pod), pod.demand, rows.item(), numbers.item(), reserved=False)
+        else:
+            by_row = list(zip(rows.tolist(), numbers.tolist(), strict=True))
+            self.counts.add_traits(traits_of(pod), pod.demand, by_row, reserved=False)
+            self.nodes.charge_many(rows, amounts_of(pod.demand), numbers)
+
+    def isolate(self) -> None:
+        """Copies the nodes too. Needed before one is added or removed, and before an await.
+
+        The counts behind a selector are still copied only when first read, so they can be a little newer.
+        """
+        self.nodes.isolate()
+        self.isolated = True
+
+
+class _TrialNodes(NodeTable):
+    def __init__(self, live: NodeTable) -> None:
+        vars(self).update(vars(live))
+        self.used: _TrialAmounts = _TrialAmounts(live.used)
+        self.room_changes = Journal()
+
+    def isolate(self) -> None:
+        # Each kind of column knows how to copy itself.
+        vars(self).update({name: copy(part) for name, part in vars(self).items() if name != "used"})
+        self.shape_changes, self.room_changes = Journal(), Journal()
+        self.images = _LiveImages(self.images, self.capacity)
+        self._unused = []
+
+    def charge_many(self, rows: Rows, amounts: Iterable[tuple[str, int]], numbers: Integers) -> None:
+        self.used.add_many(rows, amounts, numbers)
+        self.room_changes.extend(rows.tolist())
+
+    def _free_if_unused(self, row: int) -> None:
+        """The live counts are by row, so a row keeps its meaning."""
+
+
+class _TrialAmounts(AmountColumns):
+    """Without the exact sums, which take long to copy and matter only past any node's capacity."""
+
+    def __init__(self, live: AmountColumns) -> None:
+        self._zeros = live._zeros
+        self._columns = {name: (column.copy(), {}) for name, (column, _) in live._columns.items()}
+
+    def add(self, row: int, amounts: Iterable[tuple[str, int]], number: int) -> None:
+        for name, amount in amounts:
+            column = self._column(name)
+            column[row] = max(0, min(column.item(row) + number * amount, MAX_REQUEST))
+
+    def add_many(self, rows: Rows, amounts: Iterable[tuple[str, int]], numbers: Integers) -> None:
+        for name, amount in amounts:
+            column = self._column(name)
+            added = np.minimum(numbers, MAX_REQUEST // (amount or 1)) * amount
+            column[rows] = np.minimum(column[rows] + added, MAX_REQUEST)
+
+    def _column(self, name: str) -> Integers:
+        if name not in self._columns:
+            self._columns[name] = (self._zeros.copy(), {})
+        return self._columns[name][0]
+
+
+class _LiveImages(NodeImages):
+    """Images only move scores, and are too many to copy."""
+
+    def __init__(self, live: NodeImages, capacity: int) -> None:
+        vars(self).update(vars(live))
+        self._capacity = capacity
+
+    def put(self, row: int, images: tuple[Image, ...]) -> None:
+        pass
+
+    def rows(self, name: str) -> set[int]:
+        return {row for row in super().rows(name) if row < self._capacity}

@@ -1,0 +1,53 @@
+"""What the solver takes and returns."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from extender.cluster.arrays import Integers, Mask, Rows
+from extender.model.pod import Pod
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Demand:
+    """So many pods that filters and scorers cannot tell from `pod`."""
+
+    pod: Pod
+    count: int = 1
+    allowed: Mask | None = None
+    """By row, the nodes that the user's rules and the caller permit. None for all."""
+    fresh: bool = False
+    """Whether to use nothing that is cached."""
+    members: Sequence[Pod] = ()
+    """The pods themselves, if they exist."""
+
+
+class Step(NamedTuple):
+    """So many pods of a demand on each of these nodes. Taken in order, each passes every filter."""
+
+    demand: Demand
+    nodes: list[str]
+    rows: Rows
+    numbers: Integers
+
+
+@dataclass(slots=True)
+class Plan:
+    missing: dict[Demand, int]
+    """How many pods of each demand have no node."""
+    steps: list[Step] = field(default_factory=list)
+
+    @property
+    def is_complete(self) -> bool:
+        return not any(self.missing.values())
+
+    def placed(self, demand: Demand) -> int:
+        return demand.count - self.missing[demand]
+
+    def assignments(self) -> Iterator[tuple[Pod, str]]:
+        """Each placed member with its node, in the order of the plan."""
+        members = {demand: iter(demand.members) for demand in self.missing}
+        for step in self.steps:
+            for node, number in zip(step.nodes, step.numbers.tolist(), strict=True):
+                for _ in range(number):
+                    yield next(members[step.demand]), node
