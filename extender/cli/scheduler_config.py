@@ -109,10 +109,7 @@ def scheduler_config(
     if existing and scheduler_name != DEFAULT_SCHEDULER:
         raise BadInput("--from cannot be combined with --scheduler-name: the file's profiles have the names")
     binds = mode is Mode.PLACE if bind is None else bind
-    if existing:
-        config = _existing_config(existing, url, binds, all_filters)
-    else:
-        config = _new_config(scheduler_name)
+    config = _existing_config(existing, url, binds, all_filters) if existing else _new_config(scheduler_name)
 
     connection = config.setdefault("clientConnection", {})
     if not connection.get("qps"):
