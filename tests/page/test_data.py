@@ -50,9 +50,9 @@ async def test_looking_changes_no_count_and_caches_nothing():
     async with serving(engine_on(objects, rules=[scene.KERNEL_RULE])) as site:
         engine = site.engine
         assert await site.schedule(cached, [f"node-{index}" for index in range(20)])
-        before = repr((engine.stats(), engine.rule_totals(), engine.context.ledger.version))
+        before = repr((engine.stats(), engine.rule_totals(), engine.cluster.ledger.version))
         assert len(await read_everything(site)) == 3
-        assert repr((engine.stats(), engine.rule_totals(), engine.context.ledger.version)) == before
+        assert repr((engine.stats(), engine.rule_totals(), engine.cluster.ledger.version)) == before
 
 
 async def test_the_map_follows_a_change_that_a_rule_reads():
@@ -85,7 +85,7 @@ async def test_a_delegate_is_never_called_and_nodes_it_has_not_seen_are_marked()
             shown = reasons_by_node(*await read_everything(site))
             assert shown == {"n0": "fits", "n1": "no licence (licences)", "n2": unasked}
             assert len(calls) == 1
-        await engine.context.book.by_name["licences"].close()
+        await engine.cache.rules.by_name["licences"].close()
 
 
 async def test_a_class_whose_pods_are_all_bound_keeps_its_map():

@@ -43,7 +43,7 @@ def add_page(app: web.Application, engine: Engine, metrics: Metrics) -> None:
         task.cancel()
 
     async def status(_: web.Request) -> web.Response:
-        live, stats = engine.context.settings.live, asdict(engine.stats())
+        live, stats = engine.settings.live, asdict(engine.stats())
         return _answer({"time": time.time(), "live": live, "stats": stats, "samples": [*history.samples]})
 
     async def classes(request: web.Request) -> web.Response:

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any, TypeVar
 
 from extender.insight import wording
@@ -15,7 +16,7 @@ from extender.model.node import ZONE
 from extender.model.pace import Pace
 from extender.model.pod import Pod
 from extender.scheduling.engine import Engine
-from extender.server.ui.polling import NO_POD, Outcome, glances
+from extender.server.ui.outcomes import KnownAnswers, Outcome, PolledQuestion
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -30,12 +31,11 @@ _CHANGES_SHOWN = 3
 class PageData:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._context = engine.context
-        self._ask = glances(engine.context)
+        self._known = KnownAnswers(engine.cache)
 
     async def classes(self, search: str, offset: int) -> Json:
         pace, found = Pace(), []
-        for members in await census(self._context, every_scheduler=True):
+        for members in await self._census():
             await pace()
             own = (members.class_id, self._title(members), *members.owners)
             if _mentions(search, *own) or await _matching(members, search, pace):
@@ -45,7 +45,7 @@ class PageData:
 
     async def pending(self, search: str, offset: int) -> Json:
         pace, found = Pace(), []
-        for members in await census(self._context, every_scheduler=True):
+        for members in await self._census():
             if pods := await _matching(members, search, pace):
                 found.append(replace(members, pods=pods))
         found.sort(key=lambda each: (-len(each.pods), each.class_id))
@@ -53,7 +53,7 @@ class PageData:
         return page | {"rows": [await self._pending_row(members, pace) for members in shown]}
 
     async def node_map(self, class_id: str) -> Json | None:
-        everyone = await census(self._context, every_scheduler=True)
+        everyone = await self._census()
         members = next((each for each in everyone if each.class_id == class_id), None)
         if members is None:
             return None
@@ -105,16 +105,19 @@ class PageData:
             "otherNodes": sum(each.nodes for each in others),
         }
 
+    async def _census(self) -> list[Members]:
+        return await census(self._engine.context, every_scheduler=True)
+
     async def _explain(self, members: Members, pace: Pace) -> Explanation:
-        return (await explain_class(self._engine, members.pods, pace, self._ask)).explanation
+        ask = partial(PolledQuestion, self._known)
+        return (await explain_class(self._engine, members.pods, pace, ask)).explanation
 
     async def _outcomes(self, members: Members, pace: Pace) -> list[Outcome]:
-        context = self._context
         # As in the explanation, a pod that holds no room speaks for the class.
-        roomless = (pod for pod in members.pods if context.ledger.get(pod.uid) is None)
-        pod = next(roomless, members.pods[0] if members.pods else NO_POD)
+        roomless = (pod for pod in members.pods if self._engine.cluster.ledger.get(pod.uid) is None)
+        pod = next(roomless, members.pods[0] if members.pods else None)
         await pace()
-        return await self._ask(context, pod).outcomes(members)
+        return await self._known.outcomes(members.key, pod)
 
     def _title(self, members: Members) -> str:
         if members.owners:
@@ -122,11 +125,11 @@ class PageData:
             return f"{name} and {others:,} more" if others else name
         if members.pods:
             return members.pods[0].full_name
-        last = self._context.ledger.get(members.entry.last_pod) if members.entry else None
+        last = self._engine.cluster.ledger.get(members.entry.last_pod) if members.entry else None
         return f"like {last.namespace}/{last.name}" if last else "No pending pod"
 
     def _zones(self, outcomes: list[Outcome]) -> list[Json]:
-        nodes, zones = self._context.nodes, dict[int, Json]()
+        nodes, zones = self._engine.cluster.nodes, dict[int, Json]()
         column = nodes.labels.column(ZONE)
         for index, outcome in enumerate(outcomes):
             for name, zone in zip(
