@@ -63,7 +63,7 @@ class LocalEngine:
 
     def close(self) -> None:
         with self._runner:
-            for rule in self._engine.context.book.by_name.values():
+            for rule in self._engine.cache.rules.by_name.values():
                 self._runner.run(rule.close())
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from extender.insight import wording
 from extender.model.pod import Pod
-from extender.scheduling.context import Context
 from extender.scheduling.engine import Engine
 
 
@@ -13,7 +12,7 @@ def waiting_for(engine: Engine, pod: Pod) -> Iterator[str]:
         yield "It is being deleted."
     if gates := len(pod.spec.scheduling_gates):
         yield f"It has {wording.counted(gates, 'scheduling gate')}."
-    storage = engine.context.cluster.storage
+    storage = engine.cluster.storage
     for name in pod.claim_names(ephemeral=False):
         claim = storage.claims.get((pod.metadata.namespace, name))
         if claim is None:
@@ -28,7 +27,7 @@ def waiting_for(engine: Engine, pod: Pod) -> Iterator[str]:
     yield from engine.why_waiting(pod)
 
 
-def not_evaluated(context: Context, pod: Pod) -> Iterator[str]:
+def not_evaluated(engine: Engine, pod: Pod) -> Iterator[str]:
     spec = pod.spec
     if spec.resource_claims:
         yield "It has resource claims, and only the scheduler knows where the devices are."
@@ -36,5 +35,5 @@ def not_evaluated(context: Context, pod: Pod) -> Iterator[str]:
         yield "It has disks, and only the scheduler checks attach limits, access modes and storage capacity."
     for name, _ in pod.unknown_fields:
         yield f"It has spec.{name[:64]}, which eqclass does not know."
-    if spec.scheduler_name not in context.pods.scheduler_names:
+    if spec.scheduler_name not in engine.pods.scheduler_names:
         yield f"It is for the scheduler {spec.scheduler_name[:253]}, which may have filters of its own."

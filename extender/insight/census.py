@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from extender.cache.cache import Cache
 from extender.cache.classes import Entry
 from extender.cache.identity import ClassKey
 from extender.cache.rule_verdicts import RuleVerdicts
@@ -12,7 +13,8 @@ from extender.cluster.ledger import Hold, Occupant
 from extender.model.errors import BadInput
 from extender.model.pace import Pace
 from extender.model.pod import Pod
-from extender.scheduling.context import Context
+from extender.scheduling.engine import Engine
+from extender.solver.view import View
 
 
 @dataclass
@@ -29,21 +31,19 @@ class Members:
         return self.entry.hits if self.entry else 0
 
 
-async def census(context: Context, *, every_scheduler: bool = False) -> list[Members]:
+async def census(engine: Engine, *, every_scheduler: bool = False) -> list[Members]:
     """The busiest first."""
-    context.require_sync()
-    pods, pace = context.pods, Pace()
+    engine.cluster.require_sync()
+    pods, pace = engine.pods, Pace()
     found = {
         each.class_id: Members(each.class_id, each.key, each, [], set(each.owners))
-        for each in context.classes
+        for each in engine.cache.classes
     }
     for state in list(pods.pending.values()):
         await pace()
         if pods.is_current(state) and (
             every_scheduler or state.pod.spec.scheduler_name in pods.scheduler_names
         ):
-            # Reserved pods can repel it, and which of them count depends on its priority.
-            context.ledger.view_as(state.pod.spec.priority)
             key, class_id = pods.class_of(state)
             members = found.get(class_id) or found.setdefault(class_id, Members(class_id, key))
             members.pods.append(state.pod)
@@ -55,15 +55,15 @@ async def census(context: Context, *, every_scheduler: bool = False) -> list[Mem
     return sorted(found.values(), key=lambda each: (-each.hits, -len(each.pods), each.class_id))
 
 
-def first_reasons(context: Context, members: Members) -> tuple[Rows, list[tuple[str, str, Rows]]]:
+def first_reasons(cache: Cache, members: Members) -> tuple[Rows, list[tuple[str, str, Rows]]]:
     """The rows that fit, and the others by predicate and reason. No rule is asked anything new."""
-    context.ledger.view_as(members.pods[0].spec.priority if members.pods else 0)
-    verdicts, refused = context.classes.peek(members.key, bypass=False), []
-    for failure in verdicts.failures(np.flatnonzero(context.nodes.alive)):
+    view = View.for_pod(cache, members.pods[0]) if members.pods else View(cache, 0)
+    verdicts, refused = view.verdicts(members.key), []
+    for failure in verdicts.failures(np.flatnonzero(cache.cluster.nodes.alive)):
         assert failure.predicate is not None
         refused.append((failure.predicate.name, ", ".join(failure.reasons), failure.rows))
     fitting = np.flatnonzero(verdicts.fits())
-    for result in context.book.existing(members.key):
+    for result in cache.rules.existing(members.key):
         result.catch_up()
         rule = RuleVerdicts([result]).so_far()
         refused += [(result.rule.name, reason, rows) for reason, rows in rule.refusals(fitting)]
@@ -71,19 +71,19 @@ def first_reasons(context: Context, members: Members) -> tuple[Rows, list[tuple[
     return fitting, refused
 
 
-async def find_pod(context: Context, full_name: str) -> Pod | Occupant:
+async def find_pod(engine: Engine, full_name: str) -> Pod | Occupant:
     """Of a bound pod, only the room that it holds is kept."""
-    context.require_sync()
+    engine.cluster.require_sync()
     namespace, slash, name = full_name.partition("/")
     if not (namespace and slash and name):
         raise BadInput(f"{full_name[:320]!r} is not NAMESPACE/NAME")
-    for state in context.pods.pending.values():
+    for state in engine.pods.pending.values():
         if state.pod.metadata.name == name and state.pod.metadata.namespace == namespace:
             return state.pod
     pace = Pace()
-    for node in context.nodes.names.copy():
+    for node in engine.cluster.nodes.names.copy():
         await pace()
-        for occupant in context.ledger.on_node(node):
+        for occupant in engine.cluster.ledger.on_node(node):
             if occupant.name == name and occupant.namespace == namespace and occupant.hold is Hold.BOUND:
                 return occupant
     raise BadInput(f"no pod {full_name[:320]!r} is pending or running")

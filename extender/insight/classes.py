@@ -11,16 +11,16 @@ from extender.model.errors import BadInput
 from extender.model.pace import Pace
 from extender.model.pod import Pod
 from extender.scheduling.answers import ClassSummary
-from extender.scheduling.context import Context
+from extender.scheduling.engine import Engine
 
 _ID_PREFIX = re.compile(r"[0-9a-f]{8,32}")
 
 
-async def list_classes(context: Context) -> ClassList:
+async def list_classes(engine: Engine) -> ClassList:
     pace, summaries, by_owner = Pace(), [], defaultdict[str, list[Members]](list)
-    for members in await census(context):
+    for members in await census(engine):
         await pace()
-        summaries.append(_summary(context, members))
+        summaries.append(_summary(engine, members))
         for owner in members.owners:
             by_owner[owner].append(members)
     splits = [await _split(owner, classes, pace) for owner, classes in by_owner.items() if len(classes) > 1]
@@ -33,37 +33,36 @@ def diff_classes(a: ClassKey, b: ClassKey) -> ClassDiff:
     return ClassDiff(a.id, b.id, [each for each in pairs if each.a != each.b])
 
 
-def class_of_pod(context: Context, pod: Pod) -> ClassKey:
-    context.require_sync()
-    context.ledger.view_as(pod.spec.priority)
-    return context.cache.key_of(pod)
+def class_of_pod(engine: Engine, pod: Pod) -> ClassKey:
+    engine.cluster.require_sync()
+    return engine.cache.key_of(pod)
 
 
-async def class_of_name(context: Context, full_name: str) -> ClassKey:
-    found = await find_pod(context, full_name)
+async def class_of_name(engine: Engine, full_name: str) -> ClassKey:
+    found = await find_pod(engine, full_name)
     if not isinstance(found, Pod):
         raise BadInput(
             f"the pod {full_name!r} is bound, and eqclass keeps no spec of those: give its manifest"
         )
-    return class_of_pod(context, found)
+    return class_of_pod(engine, found)
 
 
-async def class_of_id(context: Context, prefix: str) -> ClassKey:
+async def class_of_id(engine: Engine, prefix: str) -> ClassKey:
     if not _ID_PREFIX.fullmatch(prefix):
         raise BadInput(f"{prefix[:64]!r} is not a class id: give 8 to 32 of its lower-case hex digits")
-    found = [each for each in await census(context, every_scheduler=True) if each.class_id.startswith(prefix)]
+    found = [each for each in await census(engine, every_scheduler=True) if each.class_id.startswith(prefix)]
     if len(found) != 1:
         raise BadInput(f"{len(found) or 'no'} cached or pending classes have an id that starts with {prefix}")
     return found[0].key
 
 
-def _summary(context: Context, members: Members) -> ClassSummary:
+def _summary(engine: Engine, members: Members) -> ClassSummary:
     entry = members.entry
     return ClassSummary(
         members.class_id,
         entry is not None,
         members.hits,
-        len(first_reasons(context, members)[0]),
+        len(first_reasons(engine.cache, members)[0]),
         [pod.full_name for pod in members.pods],
         sorted(members.owners),
         entry.pods if entry else 0,

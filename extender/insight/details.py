@@ -1,19 +1,20 @@
 """What blocks a pod on one node, in names and numbers."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from extender.cluster.columns import ABSENT
+from extender.cluster.domains import DomainCounts
+from extender.cluster.lookalikes import HeldTerm
 from extender.insight import wording
 from extender.insight.answers import Blocker, NodeReport
-from extender.insight.survey import CROWDING, Kind, Survey
-from extender.insight.topology import Counts, Topology
-from extender.model.affinity import Term
+from extender.insight.evaluation import POD_DEPENDENT, Evaluation, Kind
 from extender.model.placement import Alternatives
 from extender.model.selectors import NODE_NAME, NOTHING, Requirement
 from extender.model.taints import HARD_EFFECTS, tolerates
-from extender.predicates.inter_pod_affinity import NOT_NEAR, OTHERS_RULE, InterPodAffinity
+from extender.predicates.inter_pod_affinity import InterPodAffinity
 from extender.predicates.node_affinity import NamedNodes, NodeAffinity
 from extender.predicates.node_name import NodeName
 from extender.predicates.node_ports import NodePorts
@@ -27,55 +28,70 @@ NEAREST_MISSES = 3
 
 
 class Details:
-    """Build it in the same attempt as its survey. After that it reads nothing that changes."""
+    """Reads the evaluation's view, which must not change meanwhile."""
 
-    def __init__(self, survey: Survey) -> None:
-        site = survey.site
-        self._survey = survey
-        self._views = site.cluster.nodes.views(site.origins)
-        topology = Topology(survey)
-        self._skews = [(skew, skew.limit()) for skew in topology.skews]
-        self._near = [counts for group in topology.near for counts in group]
-        self._away = topology.away
-        self._not_near = topology.affinity_codes() == NOT_NEAR
-        self._ports = {}
-        for port in survey.pod.demand.ports:
-            self._ports[port] = np.isin(site.origins, site.cluster.counts.ports.conflicts(port, None))
-        bound, unbound = survey.fragment(VolumeBinding) or ((), ())
+    def __init__(self, evaluation: Evaluation) -> None:
+        self._evaluation, self._cluster = evaluation, evaluation.view.cluster
+        self._views = evaluation.nodes.views(evaluation.rows)
+        self._skews = [
+            (spread, limit)
+            for spread in evaluation.fragment(PodTopologySpread) or ()
+            for limit in PodTopologySpread((spread,), self._cluster).domain_limits(evaluation.pod)
+        ]
+        self._near: list[tuple[str, str, DomainCounts]] = []
+        self._away: list[tuple[str, str, DomainCounts]] = []
+        if rules := evaluation.fragment(InterPodAffinity):
+            tallies, count = self._cluster.counts.tallies, partial(DomainCounts, evaluation.nodes)
+            for key in rules.near_keys:
+                self._near.append(
+                    (key, wording.selector(rules.near), count(tallies.matching(rules.near), key))
+                )
+            for key, pods in rules.away_from:
+                self._away.append((key, wording.selector(pods), count(tallies.matching(pods), key)))
+            for term in rules.repelled_by:
+                key, which = term.topology_key, f"anti-affinity to {wording.selector(term.selector)}"
+                self._away.append((key, which, count(tallies.holding(HeldTerm(term, None)), key)))
+            alone = rules._replace(away_from=(), repelled_by=())
+            self._not_near = InterPodAffinity(alone, self._cluster).evaluate(evaluation.rows)
+        bound, unbound = evaluation.fragment(VolumeBinding) or ((), ())
         self._describers: dict[Kind | None, Callable[[int], Iterator[str]]] = {
             NamedNodes: lambda _: iter(["is not a node that the pod names"]),
-            NodeName: lambda _: iter([f"is not {survey.pod.spec.node_name}"]),
+            NodeName: lambda _: iter([f"is not {evaluation.pod.spec.node_name}"]),
             NodeUnschedulable: lambda _: iter(["is cordoned"]),
             TaintToleration: self._taints,
-            NodeAffinity: lambda index: self._unmet(index, survey.fragment(NodeAffinity) or (), "the pod"),
+            NodeAffinity: lambda index: self._unmet(
+                index, evaluation.fragment(NodeAffinity) or (), "the pod"
+            ),
             NodePorts: self._ports_in_use,
             NodeResourcesFit: self._shortages,
             VolumeBinding: lambda index: self._out_of_reach(index, (*bound, *unbound)),
-            VolumeZone: lambda index: self._out_of_reach(index, survey.fragment(VolumeZone) or ()),
+            VolumeZone: lambda index: self._out_of_reach(index, evaluation.fragment(VolumeZone) or ()),
             PodTopologySpread: self._skewed,
             InterPodAffinity: self._neighbours,
         }
 
     def report(self, index: int) -> NodeReport:
         blockers = []
-        for obstacle in self._survey.obstacles:
+        for obstacle in self._evaluation.obstacles:
             if code := obstacle.codes.item(index):
                 reason, describe = obstacle.reason(code), self._describers.get(obstacle.kind)
                 details = dict.fromkeys(describe(index) if describe else ())
                 blockers.append(Blocker(obstacle.name, reason, "; ".join(details) or f"is refused: {reason}"))
-        return NodeReport(self._survey.site.names[index], blockers)
+        return NodeReport(self._evaluation.names[index], blockers)
 
     def nearest_misses(self) -> list[NodeReport]:
         """The fewest blockers, then the fewest that time will not cure, then the smallest shortage."""
-        survey = self._survey
-        blocked = [each.codes != 0 for each in survey.obstacles]
-        lasting = [each.codes != 0 for each in survey.obstacles if each.kind not in CROWDING]
-        lacking = [np.maximum(need - survey.free[name], 0) / need for name, need in survey.requests.items()]
+        evaluation = self._evaluation
+        blocked = [each.codes != 0 for each in evaluation.obstacles]
+        lasting = [each.codes != 0 for each in evaluation.obstacles if each.kind not in POD_DEPENDENT]
+        lacking = [
+            np.maximum(need - evaluation.free[name], 0) / need for name, need in evaluation.requests.items()
+        ]
         order = np.lexsort([np.sum(each, 0) for each in (lacking, lasting, blocked)])
         return [self.report(index) for index in order[:NEAREST_MISSES].tolist()]
 
     def _taints(self, index: int) -> Iterator[str]:
-        tolerated = self._survey.fragment(TaintToleration) or ()
+        tolerated = self._evaluation.fragment(TaintToleration) or ()
         for taint in self._views[index].taints:
             if taint.effect in HARD_EFFECTS and not tolerates(tolerated, taint):
                 yield f"has the taint {wording.taint(taint)}"
@@ -101,42 +117,37 @@ class Details:
             yield from self._unmet(index, alternatives, "a volume")
 
     def _ports_in_use(self, index: int) -> Iterator[str]:
-        return (f"has the port {wording.port(port)} in use" for port, on in self._ports.items() if on[index])
+        for port in self._evaluation.pod.demand.ports:
+            if self._cluster.counts.ports.conflicts(port, [self._evaluation.rows.item(index)]):
+                yield f"has the port {wording.port(port)} in use"
 
     def _shortages(self, index: int) -> Iterator[str]:
         lacks = {
-            name: need - self._survey.free[name].item(index) for name, need in self._survey.requests.items()
+            name: need - self._evaluation.free[name].item(index)
+            for name, need in self._evaluation.requests.items()
         }
         short = [(name, wording.rounded(name, lack, up=True)) for name, lack in lacks.items() if lack > 0]
         yield f"lacks {wording.amounts_of(short)}"
 
     def _skewed(self, index: int) -> Iterator[str]:
-        for (spread, counts), limit in self._skews:
-            domain = counts.domain_of.item(index)
+        for spread, limit in self._skews:
+            key, domain = spread.topology_key, limit.domain_of.item(self._evaluation.rows[index])
             if domain == ABSENT:
-                yield f"has no label {counts.key}"
-            elif (pods := counts.totals.item(domain)) > limit:
-                excess = f"{pods - limit:,} too many for maxSkew {spread.max_skew}"
-                yield f"has {wording.counted(pods, 'matching pod')} in {_place(counts, domain)}, {excess}"
+                yield f"has no label {key}"
+            elif (pods := limit.counts.item(domain)) > limit.most:
+                excess = f"{pods - limit.most:,} too many for maxSkew {spread.max_skew}"
+                yield f"has {wording.counted(pods, 'matching pod')} in {self._place(index, key)}, {excess}"
 
     def _neighbours(self, index: int) -> Iterator[str]:
-        for counts in self._near if self._not_near[index] else ():
-            domain = counts.domain_of.item(index)
-            if domain == ABSENT:
-                yield f"has no label {counts.key}"
-            elif not counts.totals[domain]:
-                yield f"has no pod with {_sought(counts)} in {_place(counts, domain)}"
-        for counts, code in self._away:
-            domain = counts.domain_of.item(index)
-            if pods := counts.totals.item(domain):
-                which = "with anti-affinity to" if code == OTHERS_RULE else "with"
-                place = _place(counts, domain)
-                yield f"has {wording.counted(pods, 'pod')} {which} {_sought(counts)} in {place}"
+        row = self._evaluation.rows[index]
+        for key, which, counts in self._near if self._not_near[index] else ():
+            if counts.domain_of[row] == ABSENT:
+                yield f"has no label {key}"
+            elif not counts.placed[counts.domain_of[row]]:
+                yield f"has no pod with {which} in {self._place(index, key)}"
+        for key, which, counts in self._away:
+            if pods := counts.held.item(counts.domain_of[row]):
+                yield f"has {wording.counted(pods, 'pod')} with {which} in {self._place(index, key)}"
 
-
-def _place(counts: Counts, domain: int) -> str:
-    return f"{counts.key}={counts.values[domain]}"
-
-
-def _sought(counts: Counts) -> str:
-    return wording.selector(counts.counted.selector if isinstance(counts.counted, Term) else counts.counted)
+    def _place(self, index: int, key: str) -> str:
+        return f"{key}={self._views[index].labels[key]}"

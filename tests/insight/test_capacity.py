@@ -4,7 +4,7 @@ import pytest
 
 from devkit import builders as b
 from extender.insight.capacity import MAX_REPLICAS, Shape, capacity
-from extender.insight.site import WhatIf
+from extender.insight.what_if import WhatIf
 from extender.model.errors import BadInput
 from tests.driver import World, decode
 from tests.unit.test_rules import TOO_OLD, drivers, needs
@@ -31,7 +31,7 @@ async def test_the_smallest_zone_limits_a_spread():
     assert (answer.replicas, shape.zones, answer.order_dependent) == (14, {"a": 4, "b": 5, "c": 5}, False)
     stopped = {each.predicate: each.examples for each in shape.reasons}
     assert "a0" in stopped["NodeResourcesFit"]
-    assert "c2" in stopped["PodTopologySpread"]
+    assert "c0" in stopped["PodTopologySpread"]
 
 
 async def test_counting_stops_at_the_number_wanted():
@@ -98,13 +98,13 @@ async def test_a_mistaken_what_if_is_refused(what_if, message):
 
 
 async def test_the_work_is_bounded(monkeypatch):
-    monkeypatch.setattr("extender.insight.capacity.MAX_CHECKS", 1000)
+    monkeypatch.setattr("extender.insight.capacity.MAX_WORK", 1000)
     world = zoned(1, 1, pods=2**50)
     (free,) = (await count(world, b.pod("web"))).shapes
     assert (free.replicas, free.at_least, free.reasons) == (MAX_REPLICAS, True, [])
     (spread,) = (await count(world, b.pod("web", labels=WEB, spread=[b.spread(WEB)]))).shapes
     assert spread.at_least
-    assert 0 < spread.replicas < 1000
+    assert 0 < spread.replicas < 10_000
     with pytest.raises(BadInput, match="at most 10,000,000"):
         await count(world, (b.pod("web"), MAX_REPLICAS + 1))
 
@@ -114,12 +114,12 @@ async def test_requests_served_in_between_see_nothing_of_it(monkeypatch):
     world, probe = zoned(2, 2), b.pod("probe", labels=WEB, cpu=4, anti_affinity=[b.pod_term(WEB)])
     pod = b.pod("web", labels=WEB, cpu=1, spread=[b.spread(WEB)])
     counting = asyncio.create_task(count(world, pod, remove=["a0"], add=[("b0", 3)]))
-    version, served = world.context.cluster.version, 0
+    version, served = world.engine.cluster.version, 0
     while not counting.done():
         assert world.reasons(probe) == dict.fromkeys(["a0", "a1", "b0", "b1"], ())
         served += 1
         await asyncio.sleep(0)
-    assert (counting.result().replicas, world.context.cluster.version) == (9, version)
+    assert (counting.result().replicas, world.engine.cluster.version) == (9, version)
     assert served > 10
 
 

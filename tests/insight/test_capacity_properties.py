@@ -8,7 +8,7 @@ import pytest
 
 from devkit import builders as b
 from extender.insight.capacity import Shape, capacity
-from extender.insight.site import WhatIf
+from extender.insight.what_if import WhatIf
 from tests.driver import World, decode
 from tests.reference import Generator
 

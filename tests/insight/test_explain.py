@@ -171,7 +171,7 @@ async def test_a_delegate_that_is_down(on_error, feasible):
     delegate = {"name": "licences", "url": f"http://127.0.0.1:{free_port()}/filter", "onError": on_error}
     world = World(b.node("n"), config=config(delegates=[delegate]))
     answer = await why(world, b.pod("p"))
-    await world.context.book.by_name["licences"].close()
+    await world.engine.cache.rules.by_name["licences"].close()
     assert answer.feasible_nodes == feasible
     assert any("licences gave no answer" in each for each in answer.not_evaluated) == (not feasible)
 
@@ -252,13 +252,13 @@ async def test_questions_change_nothing():
     )
     for pod in (needs(1, "a", cpu=1), needs(2, "b", cpu=2)):
         await world.place(pod)
-    stats, version = world.stats, world.context.ledger.version
+    stats, version = world.stats, world.engine.cluster.ledger.version
     for size in range(3, 12):
         await why(world, needs(size, cpu=size), per_node=True)
         await capacity(world.engine, [Shape("p", decode(needs(size, cpu=size)))])
     await explain_pending(world.engine)
-    await list_classes(world.context)
-    assert (world.stats, world.context.ledger.version, world.api.writes) == (stats, version, [])
+    await list_classes(world.engine)
+    assert (world.stats, world.engine.cluster.ledger.version, world.api.writes) == (stats, version, [])
 
     answered = asked(world)
     await world.place(needs(1, "c", cpu=1))

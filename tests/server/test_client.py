@@ -29,7 +29,7 @@ async def test_it_returns_what_the_engine_says(server, client):
 
     assert await to_thread(client.classify, POD) == await engine.classify(decode(POD))
     classes, stats = await to_thread(client.list_classes), await to_thread(client.stats)
-    assert (classes, stats) == ((await list_classes(engine.context)).classes, engine.stats())
+    assert (classes, stats) == ((await list_classes(engine)).classes, engine.stats())
     assert {each.feasible_nodes for each in classes} == {2}
     assert type(stats.misses) is int
 

@@ -112,7 +112,7 @@ async def test_classes_list_their_pending_pods_and_owners():
     world = World(b.node("n"), replica(0, owner), replica(1, owner), b.pod("big", cpu="9"), other_schedulers)
     await world.advance()
     await world.filter(replica(0, owner))
-    web, big = (await list_classes(world.context)).classes
+    web, big = (await list_classes(world.engine)).classes
     assert (web.pending_pods, web.owners) == (["default/web-0", "default/web-1"], ["StatefulSet/default/web"])
     assert (web.cached, web.feasible_nodes) == (True, 1)
     assert (big.pending_pods, big.cached, big.feasible_nodes) == (["default/big"], False, 0)

@@ -8,7 +8,7 @@ from extender.insight import classes
 from extender.insight.answers import Capacity, ClassDiff, ClassList, Explanation, PendingReport
 from extender.insight.capacity import MAX_SHAPES, Shape, capacity
 from extender.insight.explain import DEFAULT_CLASSES, explain, explain_named, explain_pending
-from extender.insight.site import WhatIf
+from extender.insight.what_if import WhatIf
 from extender.model.errors import BadInput
 from extender.model.pace import Pace
 from extender.model.pod import Pod
@@ -44,7 +44,7 @@ async def _classify(engine: Engine, request: pb.ClassifyRequest) -> Classificati
 
 
 async def _list_classes(engine: Engine, _: pb.ListClassesRequest) -> ClassList:
-    return await classes.list_classes(engine.context)
+    return await classes.list_classes(engine)
 
 
 async def _stats(engine: Engine, _: pb.StatsRequest) -> Stats:
@@ -113,10 +113,10 @@ async def _set_check(engine: Engine, request: pb.SetCheckRequest) -> CheckOutcom
 async def _class_of(engine: Engine, subject: pb.Subject) -> ClassKey:
     match _one_of(subject, "pod", "name", "class_id"):
         case "pod":
-            return classes.class_of_pod(engine.context, pod_in(subject))
+            return classes.class_of_pod(engine, pod_in(subject))
         case "name":
-            return await classes.class_of_name(engine.context, subject.name)
-    return await classes.class_of_id(engine.context, subject.class_id)
+            return await classes.class_of_name(engine, subject.name)
+    return await classes.class_of_id(engine, subject.class_id)
 
 
 def _one_of(message: Any, *names: str) -> str:

@@ -4,7 +4,6 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
 from typing import Any, TypeVar
 
 from extender.insight import wording
@@ -106,11 +105,11 @@ class PageData:
         }
 
     async def _census(self) -> list[Members]:
-        return await census(self._engine.context, every_scheduler=True)
+        return await census(self._engine, every_scheduler=True)
 
     async def _explain(self, members: Members, pace: Pace) -> Explanation:
-        ask = partial(PolledQuestion, self._known)
-        return (await explain_class(self._engine, members.pods, pace, ask)).explanation
+        question = PolledQuestion(self._known, self._engine.cache)
+        return (await explain_class(self._engine, members.pods, pace, question)).explanation
 
     async def _outcomes(self, members: Members, pace: Pace) -> list[Outcome]:
         # As in the explanation, a pod that holds no room speaks for the class.
