@@ -122,7 +122,7 @@ def _depends_on_order(first: Evaluation) -> bool:
             # A limit on domains of one node each, such as anti-affinity by hostname, is just a lack of room.
             nodes_in_a_domain = np.bincount(limit.domain_of[usable])[ABSENT + 1 :].max(initial=0)
             shared += limit.counts_copies and (len(limit.levelled) > 0 or nodes_in_a_domain > 1)
-    return shared > 1 and bool(first.fits().any())
+    return bool(shared > 1 and first.fits().any())
 
 
 def _replicas_by_row(plan: Plan, demand: Demand, rows: int) -> Integers:
