@@ -47,7 +47,7 @@ def snapshot(
             raise Failure(f"cannot read the cluster: {error}") from None
         # Last, so that a snapshot which was cut short is not valid JSON.
         out.write((b"" if saved else _OPENING) + b"\n]}\n")
-    others = saved.total() - saved["Node"] - saved["Pod"]
+    others = saved.total() - saved["Node"] - saved["Pod"] - saved["ServerInfo"]
     print(
         f"saved nodes: {saved['Node']:,}, pods: {saved['Pod']:,}, other objects: {others:,}", file=sys.stderr
     )

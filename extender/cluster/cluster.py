@@ -1,15 +1,36 @@
 """Everything that a predicate or a scorer may read."""
 
+from collections.abc import Iterable
+
 from extender.cluster.counts import PodCounts
 from extender.cluster.ledger import Ledger
 from extender.cluster.namespaces import Namespaces
 from extender.cluster.nodes import NodeTable
-from extender.cluster.storage import Storage, StorageObject
+from extender.cluster.objects import Objects
+from extender.cluster.spread_selectors import SpreadSelectors
+from extender.cluster.storage import Storage
+from extender.model.budget import DisruptionBudget
+from extender.model.controllers import ReplicaSet, ReplicationController, Service, StatefulSet
+from extender.model.devices import DeviceClass, DeviceClassSpec
 from extender.model.errors import Unavailable
-from extender.model.kinds import CLAIM, NAMESPACE, NODE, STORAGE_CLASS, Kind, KubeObject
+from extender.model.kinds import (
+    BUDGET,
+    CONTROLLER_KINDS,
+    DEVICE_CLASS,
+    NAMESPACE,
+    NODE,
+    OPTIONAL_KINDS,
+    QUOTA,
+    SERVICE,
+    ClusterObject,
+    Kind,
+    KubeObject,
+)
 from extender.model.node import Namespace, Node
 from extender.model.pod import Pod
 from extender.model.profile import Profile, SchedulerSetup
+from extender.model.quota import ResourceQuota
+from extender.model.server_info import ServerInfo
 
 
 class Cluster:
@@ -24,13 +45,26 @@ class Cluster:
         self.ledger = Ledger(self.nodes, self.counts)
         self.namespaces = Namespaces()
         self.storage = Storage()
+        self.spread_selectors = SpreadSelectors()
+        self.device_classes = Objects[DeviceClass]()
+        self.quotas = Objects[ResourceQuota]()
+        self.budgets = Objects[DisruptionBudget]()
+        # Every source of state replaces this before it reports itself synced.
+        self._server = ServerInfo(listed=tuple(OPTIONAL_KINDS))
+        self._own_version = 0
         self.rows_evaluated = 0
         """Nodes on which a result was evaluated again to catch up, once per predicate."""
 
     @property
     def class_version(self) -> int:
         """Moves whenever an unchanged pod may have changed class."""
-        return self.counts.lookalikes.repelling_version + self.namespaces.version + self.storage.version
+        return (
+            self.counts.lookalikes.repelling_version
+            + self.namespaces.version
+            + self.storage.version
+            + self.spread_selectors.readings.version
+            + self._own_version
+        )
 
     @property
     def version(self) -> int:
@@ -50,24 +84,67 @@ class Cluster:
     def profile_of(self, pod: Pod) -> Profile | None:
         return self.scheduler.profiles.get(pod.spec.scheduler_name) if self.scheduler else None
 
-    def put(self, obj: Node | Namespace | StorageObject) -> None:
-        if isinstance(obj, Node):
-            self.nodes.put(obj)
-        elif isinstance(obj, Namespace):
-            self.namespaces.put(obj.metadata)
-        else:
-            self.storage.put(obj)
+    @property
+    def server_version(self) -> tuple[int, int] | None:
+        """Major and minor. None if the source of state does not say."""
+        return self._server.version
 
-    def remove(self, obj: Node | Namespace | StorageObject) -> None:
+    def knows(self, *kinds: Kind[KubeObject]) -> bool:
+        """Whether every object of these optional kinds is here, so that finding none means there is none."""
+        return all(kind.name in self._server.listed for kind in kinds)
+
+    def supplied_by_devices(self, resource: str) -> bool:
+        """Whether a DeviceClass supplies this extended resource, or may for all we know."""
+        if resource.startswith("deviceclass.resource.kubernetes.io/"):
+            return True
+        if "/" not in resource or "kubernetes.io/" in resource:
+            return False
+        named = any(each.spec.extended_resource_name == resource for each in self.device_classes)
+        return named or not self.knows(DEVICE_CLASS)
+
+    def put(self, obj: ClusterObject) -> None:
+        match obj:
+            case Node():
+                self.nodes.put(obj)
+            case Namespace():
+                self.namespaces.put(obj.metadata)
+            case Service() | ReplicationController() | ReplicaSet() | StatefulSet():
+                self.spread_selectors.put(obj)
+            case DeviceClass():
+                old = self.device_classes.put(obj)
+                self._own_version += (old.spec if old else DeviceClassSpec()) != obj.spec
+            case ResourceQuota():
+                self.quotas.put(obj)
+            case DisruptionBudget():
+                self.budgets.put(obj)
+            case ServerInfo():
+                self._own_version += obj != self._server
+                self._server = obj
+            case _:
+                self.storage.put(obj)
+
+    def remove(self, obj: ClusterObject) -> None:
         name = obj.metadata.name
-        if isinstance(obj, Node):
-            if name in self.nodes:
-                self.nodes.remove(name)
-        elif isinstance(obj, Namespace):
-            if name in self.namespaces.by_name:
-                self.namespaces.remove(name)
-        else:
-            self.storage.remove(obj)
+        match obj:
+            case Node():
+                if name in self.nodes:
+                    self.nodes.remove(name)
+            case Namespace():
+                if name in self.namespaces.by_name:
+                    self.namespaces.remove(name)
+            case Service() | ReplicationController() | ReplicaSet() | StatefulSet():
+                self.spread_selectors.remove(obj)
+            case DeviceClass():
+                old = self.device_classes.remove(obj)
+                self._own_version += bool(old and old.spec.extended_resource_name)
+            case ResourceQuota():
+                self.quotas.remove(obj)
+            case DisruptionBudget():
+                self.budgets.remove(obj)
+            case ServerInfo():
+                self.put(ServerInfo())
+            case _:
+                self.storage.remove(obj)
 
     def retain(self, kind: Kind[KubeObject], uids: set[str]) -> None:
         if kind is NODE:
@@ -76,14 +153,17 @@ class Cluster:
         elif kind is NAMESPACE:
             for name in [name for name, meta in self.namespaces.by_name.items() if meta.uid not in uids]:
                 self.namespaces.remove(name)
+        elif kind.name in CONTROLLER_KINDS:
+            self.spread_selectors.retain_controllers(kind.name, uids)
         else:
-            storage = self.storage
-            store = (
-                storage.claims
-                if kind is CLAIM
-                else storage.classes
-                if kind is STORAGE_CLASS
-                else storage.volumes
-            )
-            for obj in [obj for obj in store.values() if obj.metadata.uid not in uids]:
-                storage.remove(obj)
+            for obj in [obj for obj in self._all_of(kind) if obj.metadata.uid not in uids]:
+                self.remove(obj)
+
+    def _all_of(self, kind: Kind[KubeObject]) -> Iterable[ClusterObject]:
+        stores: dict[Kind[KubeObject], Iterable[ClusterObject]] = {
+            SERVICE: self.spread_selectors.services,
+            DEVICE_CLASS: self.device_classes,
+            QUOTA: self.quotas,
+            BUDGET: self.budgets,
+        }
+        return stores[kind] if kind in stores else self.storage.all_of(kind)

@@ -1,10 +1,11 @@
 """Claims, volumes and storage classes."""
 
 from collections import Counter
+from collections.abc import Iterable
+from copy import copy
 
-from extender.model.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
-
-StorageObject = PersistentVolumeClaim | PersistentVolume | StorageClass
+from extender.model.kinds import CLAIM, STORAGE_CLASS, VOLUME, Kind, KubeObject
+from extender.model.storage import PersistentVolume, PersistentVolumeClaim, StorageClass, StorageObject
 
 
 class Storage:
@@ -15,7 +16,22 @@ class Storage:
         self.classes: dict[str, StorageClass] = {}
         self._volumes_for = Counter[tuple[str, str, str]]()
 
+    def all_of(self, kind: Kind[KubeObject]) -> Iterable[StorageObject]:
+        stores: dict[Kind[KubeObject], Iterable[StorageObject]] = {
+            CLAIM: self.claims.values(),
+            VOLUME: self.volumes.values(),
+            STORAGE_CLASS: self.classes.values(),
+        }
+        return stores.get(kind, ())
+
+    def __copy__(self) -> "Storage":
+        twin = Storage()
+        vars(twin).update({name: copy(part) for name, part in vars(self).items()})
+        return twin
+
     def put(self, obj: StorageObject) -> None:
+        if not isinstance(obj, PersistentVolumeClaim | PersistentVolume | StorageClass):
+            return
         self.version += 1
         name = obj.metadata.name
         if isinstance(obj, PersistentVolumeClaim):
@@ -28,6 +44,8 @@ class Storage:
             self._volumes_for[_availability(obj)] += 1
 
     def remove(self, obj: StorageObject) -> None:
+        if not isinstance(obj, PersistentVolumeClaim | PersistentVolume | StorageClass):
+            return
         self.version += 1
         if isinstance(obj, PersistentVolumeClaim):
             self.claims.pop(_claim_key(obj), None)

@@ -11,17 +11,18 @@ from msgspec import Raw
 
 from extender.kube.client import JSON, Client
 from extender.kube.credentials import Credentials
-from extender.kube.discovery import Discovery
+from extender.kube.discovery import Discovery, server_version
 from extender.kube.live import LiveCluster
 from extender.kube.paths import group_root, segment
 from extender.kube.pod_groups import served_group_kinds
 from extender.kube.reflector import PAGE_SECONDS, PAGE_SIZE, Page
 from extender.manifests.snapshot import UNREADABLE, Snapshot
-from extender.manifests.stored import OWNER, STORED_KINDS, stored_kind
+from extender.manifests.stored import OWNER, STORED_KINDS, is_owner, stored_kind
 from extender.model.api_server import ApiError
 from extender.model.gangs import is_gang_member
-from extender.model.kinds import KINDS, POD
+from extender.model.kinds import CONTROLLER_KINDS, OPTIONAL_KINDS, POD, REQUIRED_KINDS
 from extender.model.meta import OwnerReference, Part
+from extender.model.server_info import API_VERSION, ServerInfo
 
 log = logging.getLogger(__name__)
 
@@ -78,10 +79,11 @@ class _Reader:
         self._discovery = Discovery(client)
         self._seen: set[tuple[str, OwnerReference]] = set()
         self._unread: dict[tuple[str, str], _Wanted] = defaultdict(dict)
+        self._listed = set(OPTIONAL_KINDS)
 
     async def read(self) -> None:
         for (_, kind), stored in STORED_KINDS.items():
-            if stored.path:
+            if stored.path and kind not in CONTROLLER_KINDS:
                 await self._read_kind(kind, stored.path)
         for served in await served_group_kinds(self._client):
             await self._read_kind(served.name.partition(".")[0], served.path)
@@ -90,18 +92,24 @@ class _Reader:
             try:
                 await self._read_owners(api_version, kind, self._unread.pop((api_version, kind)))
             except ApiError as error:
+                self._listed.discard(kind)
                 # An answer does not depend on the opt-out, so one broken API must not stop the question.
                 log.warning(
                     "cannot read owners of kind %r, which count as not annotated: %r", kind, str(error)
                 )
+        info = ServerInfo(version=await server_version(self._client), listed=tuple(sorted(self._listed)))
+        self._receive(API_VERSION, "ServerInfo", Raw(msgspec.json.encode(info)))
 
     async def _read_kind(self, kind: str, path: str) -> None:
         api_version = "/".join(path.split("/")[2:-1])
         try:
             await self._list(api_version, kind, path, _counts if kind == POD.name else lambda data: True)
         except ApiError as error:
-            if error.status != 403 or kind in KINDS:
+            if error.status == 404 and kind in OPTIONAL_KINDS:
+                return
+            if error.status != 403 or kind in REQUIRED_KINDS:
                 raise
+            self._listed.discard(kind)
             log.warning("going on without %s objects, which this user may not list", kind)
 
     async def _read_owners(self, api_version: str, kind: str, wanted: _Wanted) -> None:
@@ -119,6 +127,7 @@ class _Reader:
         except ApiError as error:
             if error.status not in (403, 405):
                 raise
+            self._listed.discard(kind)
             await self._get_owners(served, kind, wanted)
 
     async def _get_owners(self, api_version: str, kind: str, wanted: _Wanted) -> None:
@@ -152,13 +161,13 @@ class _Reader:
 
     def _take(self, api_version: str, kind: str, data: Raw) -> None:
         self._receive(api_version, kind, data)
-        if kind != POD.name and stored_kind(api_version, kind) is not OWNER:
+        if kind != POD.name and not is_owner(api_version, kind):
             return
         owned = _decode_links(data).metadata
         for owner in owned.owner_references:
             if owner.controller and (owned.namespace, owner) not in self._seen:
                 self._seen.add((owned.namespace, owner))
-                if stored_kind(owner.api_version, owner.kind) is OWNER:
+                if is_owner(owner.api_version, owner.kind):
                     self._unread[owner.api_version, owner.kind][owned.namespace, owner.name] = owner
 
 

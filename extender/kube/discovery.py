@@ -1,5 +1,6 @@
 """Finds where the API server keeps a kind, including one installed after we started."""
 
+import re
 import time
 
 from extender.kube.client import Client
@@ -30,6 +31,25 @@ class _Version(Part, frozen=True):
 
 class _Group(Part, frozen=True):
     versions: tuple[_Version, ...] = ()
+
+
+class _ServerVersion(Part, frozen=True):
+    major: str = ""
+    minor: str = ""
+    git_version: str = ""
+
+
+async def server_version(client: Client) -> tuple[int, int] | None:
+    """Major and minor, or None if the server does not say. Raises ApiError."""
+    try:
+        said = await client.get("/version", _ServerVersion)
+    except ApiError as error:
+        if error.status in (403, 404):
+            return None
+        raise
+    # Vendors add a "+" to the minor version, and some builds leave both fields empty.
+    match = re.match(r"v?(\d+)\.(\d+)", f"{said.major}.{said.minor}" if said.major else said.git_version)
+    return (int(match[1]), int(match[2])) if match else None
 
 
 Location = tuple[str, Resource]

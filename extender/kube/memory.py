@@ -30,6 +30,7 @@ class MemoryCluster:
         for obj in self._snapshot.objects.values():
             if not (isinstance(obj, Pod) and obj.is_finished):
                 sink.put(obj)
+        sink.put(self._snapshot.server_info())
         sink.set_synced(True)
 
     async def bind(self, pod: ObjectMeta, node: str) -> None:
@@ -85,7 +86,7 @@ class MemoryCluster:
         return pods
 
     async def list_budgets(self) -> list[DisruptionBudget]:
-        return list(self._snapshot.budgets.values())
+        return [each for each in self._snapshot.objects.values() if isinstance(each, DisruptionBudget)]
 
     def _stored(self, pod: ObjectMeta) -> Pod | None:
         found = self._snapshot.objects.get(_key(pod))

@@ -6,10 +6,11 @@ import time
 from functools import partial
 
 from extender.kube.client import Client
+from extender.kube.optional_kinds import OptionalKindFollower
 from extender.kube.pod_groups import PodGroupFollower
 from extender.kube.reflector import Reflector
 from extender.kube.sink import Sink
-from extender.model.kinds import KINDS
+from extender.model.kinds import REQUIRED_KINDS
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +21,7 @@ _CHECK_SECONDS = 0.25
 
 async def follow_cluster(client: Client, sink: Sink) -> None:
     """Runs until cancelled."""
-    unlisted, synced = {*KINDS, "PodGroup"}, False
+    unlisted, synced = {*REQUIRED_KINDS, "PodGroup", "optional"}, False
 
     def on_listed(name: str, listed: bool) -> None:
         (unlisted.discard if listed else unlisted.add)(name)
@@ -28,6 +29,7 @@ async def follow_cluster(client: Client, sink: Sink) -> None:
 
     def report() -> None:
         nonlocal synced
+        optional.report(OUT_OF_TOUCH_SECONDS)
         oldest = min(reflectors, key=lambda name: reflectors[name].current_at)
         sink.watch_age_seconds = age = time.monotonic() - reflectors[oldest].current_at
         if synced == (not unlisted and age <= OUT_OF_TOUCH_SECONDS):
@@ -42,9 +44,11 @@ async def follow_cluster(client: Client, sink: Sink) -> None:
             log.warning("out of sync: the %s watch has been out of touch for %.0f s", oldest, age)
 
     reflectors = {
-        name: Reflector(client, kind, sink, partial(on_listed, name)) for name, kind in KINDS.items()
+        name: Reflector(client, kind, sink, partial(on_listed, name)) for name, kind in REQUIRED_KINDS.items()
     }
+    optional = OptionalKindFollower(client, sink, partial(on_listed, "optional"))
     async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(optional.run())
         # Pod groups do not count towards the age: only gangs need them.
         tasks.create_task(PodGroupFollower(client, sink, partial(on_listed, "PodGroup")).run())
         for reflector in reflectors.values():

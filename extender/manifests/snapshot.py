@@ -15,10 +15,11 @@ from extender.manifests.documents import Document, is_json, parse_documents, rea
 from extender.manifests.objects import UNTYPED, ObjectType, is_kind, objects_in
 from extender.manifests.stored import STORED_KINDS, Owner, group_of, stored_kind
 from extender.manifests.yaml_reader import TOO_DEEP, number
-from extender.model.budget import DisruptionBudget
+from extender.model.controllers import Controller
 from extender.model.errors import BadInput
-from extender.model.kinds import KubeObject
+from extender.model.kinds import OPTIONAL_KINDS, KubeObject
 from extender.model.meta import ObjectMeta
+from extender.model.server_info import ServerInfo
 
 Key = tuple[str, str, str, str]
 """Group, kind, namespace and name."""
@@ -39,7 +40,6 @@ class Snapshot:
     """Of two objects with one key, the later is kept."""
 
     objects: dict[Key, KubeObject] = field(default_factory=dict)
-    budgets: dict[Key, DisruptionBudget] = field(default_factory=dict)
     metadata: dict[Key, ObjectMeta] = field(default_factory=dict)
     """Of every object, whatever its kind, since any may own a pod."""
     admission: Admission = field(default_factory=Admission)
@@ -77,12 +77,20 @@ class Snapshot:
             obj = msgspec.structs.replace(obj, metadata=metadata)
         key = (group_of(api_version, kind), kind, metadata.namespace, metadata.name)
         self.metadata[key] = metadata
-        if isinstance(obj, DisruptionBudget):
-            self.budgets[key] = obj
-        elif isinstance(obj, Policy):
+        if isinstance(obj, Policy):
             self.admission.add(obj, metadata.namespace)
         elif not isinstance(obj, Owner):
             self.objects[key] = obj
+
+    def server_info(self) -> ServerInfo:
+        """A file that does not say what was listed, such as kubectl's, holds the kinds seen in it."""
+        info, seen = ServerInfo(), set[str]()
+        for (_, kind, _, _), obj in self.objects.items():
+            if isinstance(obj, ServerInfo):
+                info = obj
+            elif kind in OPTIONAL_KINDS and not (isinstance(obj, Controller) and obj.spec.selector is None):
+                seen.add(kind)
+        return msgspec.structs.replace(info, listed=tuple(sorted(seen.union(info.listed))))
 
 
 def read_snapshot(paths: Iterable[Path]) -> Snapshot:

@@ -8,12 +8,24 @@ import msgspec
 from extender.manifests.admission_plugins import LimitRange, Policy, PriorityClass, RuntimeClass
 from extender.model import pod_group
 from extender.model.budget import DisruptionBudget
-from extender.model.kinds import GROUP_KINDS, KINDS, KubeObject
+from extender.model.controllers import ReplicaSet, ReplicationController, Service, StatefulSet
+from extender.model.devices import DeviceClass
+from extender.model.kinds import CONTROLLER_KINDS, GROUP_KINDS, KINDS, KubeObject
 from extender.model.meta import ObjectMeta, Part
 from extender.model.node import Namespace, Node
 from extender.model.pod import JsonBytes
 from extender.model.pod_spec import PodSpec, PodStatus
-from extender.model.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
+from extender.model.quota import ResourceQuota
+from extender.model.server_info import ServerInfo
+from extender.model.storage import (
+    CSIDriver,
+    CSINode,
+    CSIStorageCapacity,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+    VolumeAttachment,
+)
 
 
 class Owner(Part, frozen=True):
@@ -31,7 +43,7 @@ class GroupShape(Part, frozen=True):
     spec: pod_group.GroupSpec | None = None
 
 
-Stored = KubeObject | DisruptionBudget | Policy | Owner
+Stored = KubeObject | Policy | Owner
 
 
 class StoredKind(NamedTuple):
@@ -48,7 +60,7 @@ def _followed(name: str, shape: type[Part], namespaced: bool = False) -> StoredK
     return StoredKind(shape, KINDS[name].decode, namespaced, KINDS[name].path)
 
 
-def _other(shape: type[DisruptionBudget | Policy | Owner], namespaced: bool | None, path: str) -> StoredKind:
+def _other(shape: type[ServerInfo | Policy | Owner], namespaced: bool | None, path: str) -> StoredKind:
     return StoredKind(shape, msgspec.json.Decoder(shape).decode, namespaced, path)
 
 
@@ -60,7 +72,18 @@ STORED_KINDS = {
     ("", "PersistentVolume"): _followed("PersistentVolume", PersistentVolume),
     ("", "PersistentVolumeClaim"): _followed("PersistentVolumeClaim", PersistentVolumeClaim, True),
     ("", "Pod"): _followed("Pod", _Pod, True),
-    ("policy", "PodDisruptionBudget"): _other(DisruptionBudget, True, "/apis/policy/v1/poddisruptionbudgets"),
+    ("policy", "PodDisruptionBudget"): _followed("PodDisruptionBudget", DisruptionBudget, True),
+    ("storage.k8s.io", "CSINode"): _followed("CSINode", CSINode),
+    ("storage.k8s.io", "CSIDriver"): _followed("CSIDriver", CSIDriver),
+    ("storage.k8s.io", "CSIStorageCapacity"): _followed("CSIStorageCapacity", CSIStorageCapacity, True),
+    ("storage.k8s.io", "VolumeAttachment"): _followed("VolumeAttachment", VolumeAttachment),
+    ("", "Service"): _followed("Service", Service, True),
+    ("", "ReplicationController"): _followed("ReplicationController", ReplicationController, True),
+    ("apps", "ReplicaSet"): _followed("ReplicaSet", ReplicaSet, True),
+    ("apps", "StatefulSet"): _followed("StatefulSet", StatefulSet, True),
+    ("resource.k8s.io", "DeviceClass"): _followed("DeviceClass", DeviceClass),
+    ("", "ResourceQuota"): _followed("ResourceQuota", ResourceQuota, True),
+    ("eqclass.extender", "ServerInfo"): _other(ServerInfo, False, ""),
     ("", "LimitRange"): _other(LimitRange, True, "/api/v1/limitranges"),
     ("scheduling.k8s.io", "PriorityClass"): _other(
         PriorityClass, False, "/apis/scheduling.k8s.io/v1/priorityclasses"
@@ -81,3 +104,8 @@ def group_of(api_version: str, kind: str) -> str:
 
 def stored_kind(api_version: str, kind: str) -> StoredKind:
     return STORED_KINDS.get((group_of(api_version, kind), kind), OWNER)
+
+
+def is_owner(api_version: str, kind: str) -> bool:
+    """Whether a snapshot needs only those objects of this kind that own a pod."""
+    return kind in CONTROLLER_KINDS or stored_kind(api_version, kind) is OWNER

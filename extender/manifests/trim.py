@@ -10,7 +10,15 @@ from extender.model import pod_group
 from extender.model.pod import Pod
 
 # Rules may read any annotation of a pod or a node. Of other objects only these are read.
-_READ_PREFIXES = ("eqclass.extender/", "pv.kubernetes.io/", "volume.beta.kubernetes.io/")
+_READ_PREFIXES = (
+    "eqclass.extender/",
+    "pv.kubernetes.io/",
+    "volume.beta.kubernetes.io/",
+    "volume.kubernetes.io/",
+    "storageclass.kubernetes.io/",
+    "storageclass.beta.kubernetes.io/",
+    "storage.alpha.kubernetes.io/",
+)
 # Deployment tools keep a copy of the whole object in an annotation, some of them compressed.
 _NAMES_A_COPY = re.compile(r"last-applied|/(applied|original)$")
 _HOLDS_ENV = re.compile(r"""\benv\\*["']?\s*:\s*[-\[]""")
@@ -33,7 +41,7 @@ def trim(api_version: str, kind: str, data: msgspec.Raw) -> dict[str, Any]:
         kept["spec"] |= {name: msgspec.json.decode(value) for name, value in decoded.unknown_fields}
     else:
         kept = msgspec.to_builtins(msgspec.json.decode(data, type=stored.shape))
-    metadata = kept["metadata"]
+    metadata = kept.setdefault("metadata", {})
     if stored is OWNER:
         metadata.pop("labels", None)
     for_rules = api_version == "v1" and kind in ("Pod", "Node")

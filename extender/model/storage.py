@@ -1,7 +1,8 @@
-"""Claims, volumes and storage classes, reduced to what ties a pod to a place."""
+"""Claims, volumes, storage classes and CSI objects, reduced to what ties a pod to a place."""
 
 from extender.model.meta import ObjectMeta, Part, Present
-from extender.model.selectors import NodeSelector
+from extender.model.quantity import Quantity
+from extender.model.selectors import LabelSelector, NodeSelector
 
 
 class ClaimSpec(Part, frozen=True):
@@ -77,3 +78,65 @@ class StorageClass(Part, frozen=True):
 def _storage_class(metadata: ObjectMeta, field: str | None) -> str:
     # The beta annotation wins over the field, as upstream.
     return metadata.annotations.get("volume.beta.kubernetes.io/storage-class", field or "")
+
+
+class AttachLimit(Part, frozen=True):
+    count: int | None = None
+
+
+class NodeDriver(Part, frozen=True):
+    name: str = ""
+    allocatable: AttachLimit = AttachLimit()
+
+
+class CSINodeSpec(Part, frozen=True):
+    drivers: tuple[NodeDriver, ...] | None = None
+
+
+class CSINode(Part, frozen=True):
+    metadata: ObjectMeta
+    spec: CSINodeSpec = CSINodeSpec()
+
+
+class CSIDriverSpec(Part, frozen=True):
+    storage_capacity: bool = False
+    prevent_pod_scheduling_if_missing: bool = False
+
+
+class CSIDriver(Part, frozen=True):
+    metadata: ObjectMeta
+    spec: CSIDriverSpec = CSIDriverSpec()
+
+
+class CSIStorageCapacity(Part, frozen=True):
+    metadata: ObjectMeta
+    storage_class_name: str = ""
+    node_topology: LabelSelector | None = None
+    capacity: Quantity | None = None
+    maximum_volume_size: Quantity | None = None
+
+
+class AttachmentSource(Part, frozen=True):
+    persistent_volume_name: str = ""
+
+
+class AttachmentSpec(Part, frozen=True):
+    attacher: str = ""
+    node_name: str = ""
+    source: AttachmentSource = AttachmentSource()
+
+
+class VolumeAttachment(Part, frozen=True):
+    metadata: ObjectMeta
+    spec: AttachmentSpec = AttachmentSpec()
+
+
+StorageObject = (
+    PersistentVolumeClaim
+    | PersistentVolume
+    | StorageClass
+    | CSINode
+    | CSIDriver
+    | CSIStorageCapacity
+    | VolumeAttachment
+)

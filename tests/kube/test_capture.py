@@ -12,6 +12,7 @@ from extender.kube import capture
 from extender.kube.capture import read_cluster
 from extender.manifests.snapshot import read_snapshot
 from extender.model.api_server import ApiError
+from extender.model.kinds import OPTIONAL_KINDS
 from extender.model.meta import OPT_OUT_ANNOTATION
 from tests.cli.conftest import eqclass as eqclass
 
@@ -113,6 +114,8 @@ async def test_listing_the_core_kinds_and_getting_owners_is_enough(cluster, capl
     snapshot = await read_cluster(kubeconfig, None)
     assert snapshot.metadata["apps", "Deployment", "default", "web"].annotations[OPT_OUT_ANNOTATION] == "true"
     assert "going on without LimitRange objects" in caplog.text
+    # No pod is owned by one of these.
+    assert snapshot.server_info().listed == ("ReplicationController", "StatefulSet")
 
     too_few = kubeconfig_allowing(
         cluster, "capture-no-pods", ("list", [each for each in core if each != "pods"])
@@ -172,7 +175,9 @@ def test_a_saved_snapshot_gives_the_same_answers_and_has_no_env(cluster, pod_gro
     assert saved.metadata["", "Pod", "default", "applied"].annotations == read
     assert saved.metadata["apps", "Deployment", "default", "web"].annotations == {OPT_OUT_ANNOTATION: "true"}
     assert names(saved, "PodGroup") == {"train", "broken"}
-    assert (saved.budgets, saved.admission) == (live.budgets, live.admission)
+    assert saved.admission == live.admission
+    assert saved.server_info().version[0] == 1
+    assert set(saved.server_info().listed) == set(OPTIONAL_KINDS)
     assert saved.metadata.keys() == live.metadata.keys()
     assert all(
         saved.metadata[key].owner_references == each.owner_references for key, each in live.metadata.items()
