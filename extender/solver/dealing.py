@@ -12,6 +12,9 @@ import numpy as np
 from extender.cluster.arrays import Integers, Rows, highest
 from extender.predicates.base import DomainLimit
 
+# A few milliseconds' worth.
+_MAX_LEVELLED = 32_768
+
 
 class Turn(Enum):
     """What becomes of a node that has got a pod."""
@@ -118,6 +121,22 @@ def _best_by_domain(domains: Rows, scores: Integers, deep: int, turn: Turn, ties
     nodes = np.flatnonzero(scores >= bar[domains])
     shuffled = np.frombuffer(ties.randbytes(2 * len(nodes)), np.uint16)
     return nodes[np.argsort(((domains[nodes] << 24) - scores[nodes] << 16) + shuffled)]
+
+
+def deal_by_level(rows: Rows, room: Integers, wanted: int, limit: DomainLimit) -> Rows:
+    """`deal` for a single limit where scores do not matter: the domain with the fewest pods gets the next."""
+    domains = limit.domain_of[rows]
+    order = np.lexsort((-room, domains))
+    room = room.clip(0, max(1, min(wanted, _MAX_LEVELLED) // len(rows) + 1))
+    # Every place that a pod could take, by domain, and within it one of each node in turn.
+    turns, nodes = np.nonzero(np.arange(highest(room))[:, None] < room[order])
+    nodes = order[nodes[np.argsort(domains[order[nodes]], kind="stable")]]
+    places = np.bincount(domains[nodes], minlength=len(limit.counts))
+    levels = (limit.counts - np.cumsum(places) + places)[domains[nodes]] + np.arange(len(turns))
+    most = limit.most
+    if len(limit.levelled):
+        most += (limit.counts + places)[limit.levelled].min() - limit.counts[limit.levelled].min()
+    return nodes[levels <= most][np.argsort(levels[levels <= most], kind="stable")[:wanted]]
 
 
 def deal_evenly(room: Integers, wanted: int) -> tuple[Rows, Integers]:

@@ -14,7 +14,7 @@ from extender.cache.verdicts import Verdicts
 from extender.cluster.arrays import Integers, Mask, Rows, highest
 from extender.model.pace import Pace
 from extender.predicates.base import DomainLimit, Predicate
-from extender.solver.dealing import Turn, deal, deal_evenly
+from extender.solver.dealing import Turn, deal, deal_by_level, deal_evenly
 from extender.solver.plan import Demand, Plan, Step
 from extender.solver.view import View
 
@@ -96,7 +96,9 @@ def _round(view: View, demand: Demand, wanted: int, scored: bool, ties: random.R
         chosen, numbers = deal_evenly(room, wanted)
     else:
         scores = view.scores.totals(pod, rows, bypass=demand.fresh) if scored and len(rows) > 1 else room
-        if tightening or turn is Turn.FILL:
+        if turn is Turn.ROTATE and len(tightening) == 1:
+            chosen = deal_by_level(rows, room, wanted, tightening[0])
+        elif tightening or turn is Turn.FILL:
             leading = rising[1] if rising else None
             chosen = deal(rows, scores, room, min(wanted, _MAX_DEALT), tightening, leading, turn, ties)
         else:

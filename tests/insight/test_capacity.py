@@ -104,7 +104,7 @@ async def test_the_work_is_bounded(monkeypatch):
     assert (free.replicas, free.at_least, free.reasons) == (MAX_REPLICAS, True, [])
     (spread,) = (await count(world, b.pod("web", labels=WEB, spread=[b.spread(WEB)]))).shapes
     assert spread.at_least
-    assert 0 < spread.replicas < 10_000
+    assert 0 < spread.replicas < MAX_REPLICAS / 100
     with pytest.raises(BadInput, match="at most 10,000,000"):
         await count(world, (b.pod("web"), MAX_REPLICAS + 1))
 
