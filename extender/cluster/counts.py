@@ -1,13 +1,16 @@
 """What the pods on the nodes add up to, which is all that predicates and scorers read of them."""
 
+from collections import Counter
 from typing import Self
 
 from extender.cluster.host_ports import PortsInUse
 from extender.cluster.lookalikes import HeldTerm, LookalikeIndex, Traits, count_pods
 from extender.cluster.nodes import NodeTable
 from extender.cluster.tallies import Tallies
+from extender.model.affinity import Term
 from extender.model.meta import Labels
 from extender.model.requests import Demand
+from extender.model.selectors import matches
 
 # The columns of `NodeTable.used` in which a container without requests counts as a small one.
 SCORED_CPU = "<cpu>"
@@ -25,8 +28,18 @@ class PodCounts:
         self._nodes = nodes
 
     def terms_repelling(self, labels: Labels) -> set[HeldTerm]:
-        """The required anti-affinity terms of pods on the nodes that select these labels."""
+        """The parts of required anti-affinity terms of pods on the nodes that select these labels."""
         return {term for index in self._indexes for term in index.repelling_terms.matching(labels)}
+
+    def pods_repelling(self, labels: Labels) -> dict[Term, Counter[int]]:
+        """Those terms whole, as their pods have them, each with its pods by row. Too slow for decisions."""
+        parts = self.terms_repelling(labels)
+        found: dict[Term, Counter[int]] = {}
+        for group in {group for index in self._indexes for part in parts for group in index.holding(part)}:
+            for term in group.traits.terms.anti_affinity:
+                if matches(term.selector, labels):
+                    found.setdefault(term, Counter()).update(group.held)
+        return found
 
     def terms_pulling(self, labels: Labels) -> set[HeldTerm]:
         """Likewise, the terms that move scores."""

@@ -1,5 +1,6 @@
 """Pods that selectors and affinity cannot tell apart, grouped so that each group is matched once."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple, Protocol
@@ -10,7 +11,16 @@ from extender.cluster.selector_index import SelectorIndex
 from extender.model.affinity import PodTerms, Term
 from extender.model.meta import Labels
 from extender.model.pod import Pod
-from extender.model.selectors import CONTROLLER, NAMESPACE, TERMINATING, Selector, matches
+from extender.model.selectors import (
+    CONTROLLER,
+    NAMESPACE,
+    NOTHING,
+    TERMINATING,
+    Requirement,
+    Selector,
+    matches,
+    signed_parts,
+)
 
 
 class Traits(msgspec.Struct, frozen=True, gc=False, cache_hash=True):
@@ -20,10 +30,14 @@ class Traits(msgspec.Struct, frozen=True, gc=False, cache_hash=True):
 
 
 class HeldTerm(NamedTuple):
-    """A term of a pod that holds room. `weight` is None for required anti-affinity."""
+    """A term of a pod that holds room, or one of its `signed_parts`. Only sums of weights have a meaning."""
 
     term: Term
-    weight: int | None
+    weight: int
+    required: bool = False
+    """Whether it is required affinity, whose weight is the profile's."""
+    repels: bool = False
+    """Whether it is required anti-affinity. Other terms only move scores."""
 
 
 def selectable_labels(pod: Pod) -> Labels:
@@ -64,13 +78,24 @@ class Lookalikes(msgspec.Struct, eq=False, gc=False):
 
 
 @lru_cache(maxsize=4096)
-def _held_terms(terms: PodTerms) -> tuple[HeldTerm, ...]:
-    # A term that a pod lists twice pulls twice.
-    weights: dict[Term, int] = {}
-    for term, weight in terms.pulls():
-        weights[term] = weights.get(term, 0) + weight
-    repelling = [HeldTerm(term, None) for term in terms.anti_affinity]
-    return (*repelling, *(HeldTerm(*pull) for pull in weights.items()))
+def held_terms(terms: PodTerms) -> tuple[HeldTerm, ...]:
+    whole = [HeldTerm(term, 1, repels=True) for term in terms.anti_affinity]
+    whole += [HeldTerm(*pull) for pull in terms.pulls()]
+    # A part that a pod has twice weighs twice.
+    weights = Counter[HeldTerm]()
+    for held in whole:
+        for part, sign in signed_parts(held.term.selector):
+            weights[held._replace(term=held.term._replace(selector=part), weight=0)] += sign * held.weight
+    return tuple(
+        [held._replace(weight=weight) for held, weight in weights.items() if weight or not held.repels]
+    )
+
+
+def _with_namespaces(term: Term) -> Selector:
+    """A namespace selector is left to the reader, since a namespace's labels can change."""
+    if term.namespace_selector != NOTHING:
+        return term.selector
+    return (Requirement(NAMESPACE, "In", term.namespaces), *term.selector)
 
 
 class LookalikeIndex:
@@ -87,15 +112,15 @@ class LookalikeIndex:
         group = self._by_traits.get(traits)
         if group is None:
             group = self._by_traits[traits] = Lookalikes(
-                traits, dict(traits.labels), _held_terms(traits.terms), {}, {}
+                traits, dict(traits.labels), held_terms(traits.terms), {}, {}
             )
             for label in traits.labels:
                 self._by_label.setdefault(label, {})[group] = None
             for held in group.held_terms:
                 if held not in self._by_term:
                     self._by_term[held] = set()
-                    self._index_of(held).add(held, held.term.selector)
-                    self.repelling_version += held.weight is None
+                    self._index_of(held).add(held, _with_namespaces(held.term))
+                    self.repelling_version += held.repels
                 self._by_term[held].add(group)
         return group
 
@@ -110,7 +135,7 @@ class LookalikeIndex:
             if not self._by_term[held]:
                 del self._by_term[held]
                 self._index_of(held).discard(held)
-                self.repelling_version += held.weight is None
+                self.repelling_version += held.repels
 
     def matching(self, selector: Selector) -> Iterator[Lookalikes]:
         choices = [
@@ -125,4 +150,4 @@ class LookalikeIndex:
         return iter(self._by_term.get(term, ()))
 
     def _index_of(self, held: HeldTerm) -> SelectorIndex[HeldTerm]:
-        return self.repelling_terms if held.weight is None else self.pulling_terms
+        return self.repelling_terms if held.repels else self.pulling_terms

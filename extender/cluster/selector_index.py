@@ -10,10 +10,12 @@ _Label = tuple[str, str]
 
 # No label has this key, not even a pseudo-label.
 _UNANCHORED: _Label = ("<>", "")
+# Most pods share their namespace with many others, so it is chosen only once a label is this crowded.
+_NAMESPACE_HANDICAP = 4
 
 
 class SelectorIndex(Generic[T]):
-    """Each item is filed under the labels that one `In` requirement of its selector allows."""
+    """Each item is filed under the labels that the least crowded `In` requirement of its selector allows."""
 
     def __init__(self) -> None:
         self._buckets: dict[_Label, dict[T, Selector]] = {}
@@ -43,6 +45,6 @@ class SelectorIndex(Generic[T]):
             if matches(selector, labels)
         ]
 
-    def _crowding(self, labels: list[_Label]) -> tuple[bool, int]:
-        by_namespace = any(key == NAMESPACE for key, _ in labels)
-        return by_namespace, sum(len(self._buckets.get(label, ())) for label in labels)
+    def _crowding(self, labels: list[_Label]) -> int:
+        handicap = _NAMESPACE_HANDICAP if labels and labels[0][0] == NAMESPACE else 0
+        return handicap + sum(len(self._buckets.get(label, ())) for label in labels)

@@ -11,15 +11,18 @@ import numpy as np
 from extender.cluster.journal import Journal
 from extender.cluster.lookalikes import HeldTerm, LookalikeIndex, Lookalikes, RowCounts, count_pods
 from extender.cluster.selector_index import SelectorIndex
-from extender.model.selectors import Selector
+from extender.model.selectors import Selector, signed_parts
 
 # A tally lives while a result reads it. The newest are also kept, for pods that bypass the cache.
 _RECENT = 256
+# A dict's cost for each row, and all that a tally takes besides.
+_BYTES_PER_ROW, _BYTES_BESIDES = 40, 2048
 
 
 class Tally:
     def __init__(self, own: Callable[[], Iterator[Lookalikes]], base: "Tally | None") -> None:
         self._own, self._base = own, base
+        self._readers = 0
         self.changes = Journal[tuple[int, bool, int]](keep=256)
         found: list[RowCounts] = [*own(), *([base] if base else ())]
         placed, held = [each.placed for each in found], [each.held for each in found]
@@ -31,11 +34,20 @@ class Tally:
         """The groups of live pods that it counts."""
         return self._base.lookalikes() if self._base else self._own()
 
+    def add_reader(self) -> int:
+        """Returns the bytes that this reader is charged: all for the first, half for the second and so on."""
+        self._readers += 1
+        return (_BYTES_BESIDES + 2 * _BYTES_PER_ROW * len(self.held)) // self._readers
+
     def record(self, pods: list[tuple[int, int]], reserved: bool) -> None:
         count_pods(self, pods, reserved)
         if reserved:
             self.reserved += sum(number for _, number in pods)
         self.changes.extend([(row, reserved, number) for row, number in pods])
+
+
+Parts = list[tuple[Tally, int]]
+"""Tallies to be added up, each times its weight."""
 
 
 class Tallies:
@@ -60,6 +72,10 @@ class Tallies:
             finalize(tally, self._abandoned.append, selector).atexit = False
             self._recent.append(tally)
         return tally
+
+    def parts_matching(self, selector: Selector, weight: int = 1) -> Parts:
+        """The same count as `matching`, from tallies that more selectors can share."""
+        return [(self.matching(part), sign * weight) for part, sign in signed_parts(selector)]
 
     def holding(self, term: HeldTerm) -> Tally:
         tally = self._by_term.get(term)

@@ -1,5 +1,6 @@
 """What blocks a pod on one node, in names and numbers."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from extender.cluster.columns import ABSENT
 from extender.cluster.domains import DomainCounts
-from extender.cluster.lookalikes import HeldTerm
+from extender.cluster.lookalikes import selectable_labels
 from extender.insight import wording
 from extender.insight.answers import Blocker, NodeReport
 from extender.insight.evaluation import POD_DEPENDENT, Evaluation, Kind
@@ -40,17 +41,16 @@ class Details:
         ]
         self._near: list[tuple[str, str, DomainCounts]] = []
         self._away: list[tuple[str, str, DomainCounts]] = []
+        self._repelling: dict[str, dict[int, Counter[str]]] = {}
         if rules := evaluation.fragment(InterPodAffinity):
             tallies, count = self._cluster.counts.tallies, partial(DomainCounts, evaluation.nodes)
             for key in rules.near_keys:
                 self._near.append(
-                    (key, wording.selector(rules.near), count(tallies.matching(rules.near), key))
+                    (key, wording.selector(rules.near), count(tallies.parts_matching(rules.near), key))
                 )
             for key, pods in rules.away_from:
-                self._away.append((key, wording.selector(pods), count(tallies.matching(pods), key)))
-            for term in rules.repelled_by:
-                key, which = term.topology_key, f"anti-affinity to {wording.selector(term.selector)}"
-                self._away.append((key, which, count(tallies.holding(HeldTerm(term, None)), key)))
+                self._away.append((key, wording.selector(pods), count(tallies.parts_matching(pods), key)))
+            self._count_repelling()
             alone = rules._replace(away_from=(), repelled_by=())
             self._not_near = InterPodAffinity(alone, self._cluster).evaluate(evaluation.rows)
         bound, unbound = evaluation.fragment(VolumeBinding) or ((), ())
@@ -148,6 +148,26 @@ class Details:
         for key, which, counts in self._away:
             if pods := counts.held.item(counts.domain_of[row]):
                 yield f"has {wording.counted(pods, 'pod')} with {which} in {self._place(index, key)}"
+        for key, by_domain in self._repelling.items():
+            domain = self._evaluation.nodes.labels.column(key).ids.item(row)
+            for selector, pods in by_domain.get(domain, {}).items():
+                which = f"anti-affinity to {selector}"
+                yield f"has {wording.counted(pods, 'pod')} with {which} in {self._place(index, key)}"
+
+    def _count_repelling(self) -> None:
+        """By topology key, domain and selector. There can be a term for each of thousands of tenants."""
+        pod, cluster = self._evaluation.pod, self._cluster
+        for term, by_row in sorted(cluster.counts.pods_repelling(selectable_labels(pod)).items()):
+            if cluster.namespaces.covers(term, pod.metadata.namespace):
+                domain_of, which = (
+                    cluster.nodes.labels.column(term.topology_key).ids,
+                    wording.selector(term.selector),
+                )
+                by_domain = self._repelling.setdefault(term.topology_key, {})
+                for row, pods in (+by_row).items():
+                    # An isolated view can lack rows that the live cluster has gained.
+                    if row < len(domain_of) and (domain := domain_of.item(row)) != ABSENT:
+                        by_domain.setdefault(domain, Counter())[which] += pods
 
     def _place(self, index: int, key: str) -> str:
         return f"{key}={self._views[index].labels[key]}"

@@ -65,7 +65,12 @@ def _affinity(rules: Rules) -> Fields:
     return {
         "podAffinity": near + ", matching itself" * rules.attracts_itself if rules.near_keys else "",
         "podAntiAffinity": "; ".join(f"{wording.selector(pods)} by {key}" for key, pods in rules.away_from),
-        "labels that anti-affinity selects": "; ".join(map(_term, rules.repelled_by)),
+        "labels that anti-affinity selects": "; ".join(
+            _term(each.term) for each in rules.repelling if each.weight > 0
+        ),
+        "labels that anti-affinity exempts": "; ".join(
+            _term(each.term) for each in rules.repelling if each.weight < 0
+        ),
     }
 
 

@@ -14,6 +14,9 @@ NAMESPACE = "<namespace>"
 CONTROLLER = "<controller>"
 TERMINATING = "<terminating>"
 
+# Each `NotIn` that is split doubles the parts.
+_MAX_SPLITS = 3
+
 _NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _LABEL_VALUE = re.compile(f"({_NAME})?")
@@ -84,6 +87,21 @@ def matches(selector: Selector, labels: Mapping[str, str]) -> bool:
 
 def conjunction(requirements: Iterable[Requirement]) -> Selector:
     return tuple(sorted(set(requirements)))
+
+
+def signed_parts(selector: Selector) -> list[tuple[Selector, int]]:
+    """Selectors whose counts, times +1 or -1, add up to this one's: `a,k!=v` counts `a` less `a,k=v`.
+
+    Tenants that each avoid all the others then share one large count, and have a small one of their own.
+    """
+    exclusions = [each for each in selector if each.operator == "NotIn"]
+    if not exclusions:
+        return [(selector, 1)]
+    exclusions = sorted(exclusions, key=lambda each: len(each.values))[:_MAX_SPLITS]
+    parts = [(tuple([each for each in selector if each not in exclusions]), 1)]
+    for each in exclusions:
+        parts += [((*part, each._replace(operator="In")), -sign) for part, sign in parts]
+    return parts
 
 
 def equalities(labels: Mapping[str, str]) -> Selector:

@@ -8,8 +8,8 @@ import numpy as np
 from extender.cluster.arrays import Mask, Rows, Where
 from extender.cluster.cluster import Cluster
 from extender.cluster.columns import ABSENT
-from extender.cluster.domains import DomainCounts
-from extender.cluster.lookalikes import HeldTerm, selectable_labels
+from extender.cluster.domains import DomainCounts, counts_by_key
+from extender.cluster.lookalikes import HeldTerm, held_terms, selectable_labels
 from extender.cluster.tallies import Tally
 from extender.model.affinity import Term
 from extender.model.pod import Pod
@@ -25,7 +25,14 @@ class Rules(NamedTuple):
     near_keys: tuple[str, ...]
     attracts_itself: bool
     away_from: tuple[tuple[str, Selector], ...]
-    repelled_by: tuple[Term, ...]
+    repelled_by: tuple[Term | HeldTerm, ...]
+    """The parts of running pods' terms that select this pod. A bare term has the weight 1."""
+
+    @property
+    def repelling(self) -> list[HeldTerm]:
+        return [
+            HeldTerm(each, 1, repels=True) if isinstance(each, Term) else each for each in self.repelled_by
+        ]
 
 
 class InterPodAffinity(Predicate[Rules]):
@@ -40,14 +47,18 @@ class InterPodAffinity(Predicate[Rules]):
     def __init__(self, fragment: Rules, cluster: Cluster) -> None:
         super().__init__(fragment, cluster)
         nodes, tallies = cluster.nodes, cluster.counts.tallies
-        self._near = [DomainCounts(nodes, tallies.matching(fragment.near), key) for key in fragment.near_keys]
-        others = [(tallies.holding(HeldTerm(term, None)), term.topology_key) for term in fragment.repelled_by]
-        own = [(tallies.matching(selector), key) for key, selector in fragment.away_from]
+        self._near = [
+            DomainCounts(nodes, tallies.parts_matching(fragment.near), key) for key in fragment.near_keys
+        ]
+        others = [
+            (each.term.topology_key, [(tallies.holding(each), each.weight)]) for each in fragment.repelling
+        ]
+        own = [(key, tallies.parts_matching(selector)) for key, selector in fragment.away_from]
         # In reverse order of precedence, since a later code overwrites an earlier one.
         self._away = [
-            (DomainCounts(nodes, tally, key), code)
-            for group, code in ((others, OTHERS_RULE), (own, OWN_RULE))
-            for tally, key in group
+            (counts, code)
+            for terms, code in ((others, OTHERS_RULE), (own, OWN_RULE))
+            for counts in counts_by_key(nodes, terms)
         ]
         self._first = self._is_first()
 
@@ -55,18 +66,21 @@ class InterPodAffinity(Predicate[Rules]):
     def fragment_of(pod: Pod, cluster: Cluster) -> Rules | None:
         namespaces, terms = cluster.namespaces, pod.terms
         labels = selectable_labels(pod)
-        repelling = {held.term for held in cluster.counts.terms_repelling(labels)}
+        repelling = cluster.counts.terms_repelling(labels)
         if not (repelling or terms.affinity or terms.anti_affinity):
             return None
         # With its own terms in from the start, the first replica to run does not change the others' class.
-        repelling.update(term for term in terms.anti_affinity if matches(term.selector, labels))
+        repelling.update(
+            each for each in held_terms(terms) if each.repels and matches(each.term.selector, labels)
+        )
+        in_scope = sorted(each for each in repelling if namespaces.covers(each.term, pod.metadata.namespace))
         near = conjunction(each for term in terms.affinity for each in namespaces.resolve(term))
         rules = Rules(
             near,
             tuple(sorted({term.topology_key for term in terms.affinity})),
             matches(near, labels),
             tuple(sorted({(term.topology_key, namespaces.resolve(term)) for term in terms.anti_affinity})),
-            tuple(sorted(term for term in repelling if namespaces.covers(term, pod.metadata.namespace))),
+            tuple([each.term if each.weight == 1 else each for each in in_scope]),
         )
         return rules if rules.near_keys or rules.away_from or rules.repelled_by else None
 
@@ -95,9 +109,8 @@ class InterPodAffinity(Predicate[Rules]):
         if self._near and any(self._first):
             # The first pod decides where the others may go.
             return None
-        labels, rules = selectable_labels(pod), self.fragment
-        keys = {key for key, selector in rules.away_from if matches(selector, labels)}
-        keys.update(term.topology_key for term in rules.repelled_by if term in pod.terms.anti_affinity)
+        labels = selectable_labels(pod)
+        keys = {key for key, selector in self.fragment.away_from if matches(selector, labels)}
         limits = []
         for column in map(self.nodes.labels.column, sorted(keys)):
             # A node that passes has no such pod in its domain. One without the label takes any number.

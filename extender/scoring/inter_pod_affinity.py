@@ -6,7 +6,7 @@ import numpy as np
 
 from extender.cluster.arrays import Rows, highest, lowest
 from extender.cluster.cluster import Cluster
-from extender.cluster.domains import DomainCounts
+from extender.cluster.domains import counts_by_key
 from extender.cluster.lookalikes import HeldTerm, selectable_labels
 from extender.model.pod import Pod
 from extender.model.selectors import Selector, matches
@@ -24,13 +24,11 @@ class InterPodAffinity(Scorer[Pulls]):
     def __init__(self, fragment: Pulls, cluster: Cluster) -> None:
         super().__init__(fragment, cluster)
         tallies = cluster.counts.tallies
-        own = [(tallies.matching(selector), key, weight) for key, selector, weight in fragment.own]
+        own = [(key, tallies.parts_matching(selector, weight)) for key, selector, weight in fragment.own]
         others = [
-            (tallies.holding(held), held.term.topology_key, held.weight or 0) for held in fragment.others
+            (held.term.topology_key, [(tallies.holding(held), held.weight)]) for held in fragment.others
         ]
-        self._pulls = [
-            (DomainCounts(self.nodes, tally, key), weight) for tally, key, weight in (*own, *others)
-        ]
+        self._pulls = counts_by_key(self.nodes, (*own, *others))
 
     @staticmethod
     def fragment_of(pod: Pod, cluster: Cluster) -> Pulls | None:
@@ -48,9 +46,9 @@ class InterPodAffinity(Scorer[Pulls]):
 
     def score(self, rows: Rows) -> Scores:
         raw = np.zeros(len(rows), np.int64)
-        for counts, weight in self._pulls:
+        for counts in self._pulls:
             counts.refresh()
-            raw += counts.held[counts.domain_of[rows]] * weight
+            raw += counts.held[counts.domain_of[rows]]
         least = lowest(raw)
         span = highest(raw) - least
         return (MAX_SCORE * ((raw - least) / span)).astype(np.int64) if span else 0
