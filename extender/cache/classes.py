@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 from extender.cache.identity import ClassKey
 from extender.cache.result import Result
 from extender.cache.segmented_lru import SegmentedLru
+from extender.cache.size import slots_for
 from extender.cache.verdicts import Verdicts
 from extender.cluster.arrays import Mask
 from extender.cluster.cluster import Cluster
@@ -26,11 +27,18 @@ class Entry:
     class_id: str
     verdicts: Verdicts
     last_pod: str
+    rows: int
+    """How many the node table had when the entry's size was taken."""
     hits: int = 0
     pods: int = 1
     """Those answered. Retries of one pod in a row count once."""
     owners: set[str] = field(default_factory=set)
     """The first few controllers of those pods, each as Kind/namespace/name."""
+
+    def slots(self) -> int:
+        """A result that classes share is counted for each."""
+        results = self.verdicts.results
+        return slots_for(self.key, [each.predicate for each in results], [each.codes for each in results])
 
     def note_owner(self, pod: ObjectMeta) -> None:
         if len(self.owners) < _OWNERS_KEPT and (owner := pod.controller_name):
@@ -97,18 +105,18 @@ class ClassCache:
         entry = self._entries.get(key)
         if entry is None:
             self.misses += 1
-            entry = Entry(key, key.id, self._assemble(key), pod.uid)
+            entry = Entry(key, key.id, self._assemble(key), pod.uid, self._cluster.nodes.capacity)
             entry.note_owner(pod)
-            self._entries.add(key, entry)
+            self._entries.add(key, entry, entry.slots())
             return entry.verdicts
         self.hits += 1
         entry.hits += 1
+        self._catch_up(entry)
         # One pod that is retried does not make its class busy.
         if pod.uid != entry.last_pod:
             entry.last_pod, entry.pods = pod.uid, entry.pods + 1
             entry.note_owner(pod)
             self._entries.promote(key)
-        entry.verdicts.catch_up()
         if self.audit_fraction and random.random() < self.audit_fraction:
             return self._audit(key, entry)
         return entry.verdicts
@@ -120,7 +128,7 @@ class ClassCache:
         entry = self._entries.get(key)
         if entry is None:
             return self._assemble(key)
-        entry.verdicts.catch_up()
+        self._catch_up(entry)
         return entry.verdicts
 
     def invalidate(self, scope: Scope) -> int:
@@ -138,6 +146,12 @@ class ClassCache:
             if scope.nodes is None and scope.predicates is None:
                 self._entries.remove(key)
         return len(concerned)
+
+    def _catch_up(self, entry: Entry) -> None:
+        entry.verdicts.catch_up()
+        if entry.rows != self._cluster.nodes.capacity:
+            entry.rows = self._cluster.nodes.capacity
+            self._entries.reweigh(entry.key, entry.slots())
 
     def _assemble(self, key: ClassKey) -> Verdicts:
         results = []

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from extender.cache.segmented_lru import SegmentedLru
+from extender.cache.size import BYTES_PER_CLASS, slots_for
 from extender.cluster.arrays import Integers, Rows
 from extender.cluster.cluster import Cluster
 from extender.model.config import Config
@@ -18,7 +19,7 @@ class ScoreCache:
     def __init__(self, cluster: Cluster, config: Config) -> None:
         self._cluster = cluster
         self._weights = weighted_scorers(config.scoring)
-        self._scorers = SegmentedLru[tuple[type, Hashable], Scorer[Any]](2 * config.cache.max_classes)
+        self._scorers = SegmentedLru[tuple[type, Hashable, int], Scorer[Any]](2 * config.cache.max_classes)
         self.highest_total = MAX_SCORE * sum(self._weights.values())
 
     def fragments(self, pod: Pod) -> tuple[tuple[type[Scorer[Any]], int, Hashable], ...]:
@@ -55,11 +56,12 @@ class ScoreCache:
         self._scorers.clear()
 
     def _scorer(self, kind: type[Scorer[Any]], fragment: Hashable) -> Scorer[Any]:
-        key = (kind, fragment)
+        # With the rows, since a scorer grows with them and its size is taken once.
+        key = (kind, fragment, self._cluster.nodes.capacity)
         scorer = self._scorers.get(key)
         if scorer is None:
             scorer = kind(fragment, self._cluster)
-            self._scorers.add(key, scorer)
+            self._scorers.add(key, scorer, slots_for(fragment, [scorer], slot=BYTES_PER_CLASS // 2))
         else:
             self._scorers.promote(key)
         return scorer

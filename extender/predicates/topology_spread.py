@@ -31,6 +31,7 @@ class _Constraint:
         self._node_version = cluster.nodes.shape_changes.position
         self._node_changes = cluster.nodes.shape_changes
         self._limits = self._current_limits()
+        self.nbytes = self.counts.nbytes + self._domains.nbytes
 
     def catch_up(self) -> list[int] | None:
         rows = self.counts.refresh()
