@@ -56,3 +56,13 @@ def stuck(count):
     gpus = {"requests": {"example.com/gpu": 8}, "tolerations": [b.toleration("gpu")]}
     yield from replicas("Job", "ml/train", range(count), 47, cpu=4, **gpus)
     yield from replicas("StatefulSet", "data/warehouse", range(3), 12, cpu=24, memory="64Gi")
+
+
+def gang(full_name, members, minimum, **spec):
+    name = full_name.partition("/")[2]
+    for pod in replicas("Job", full_name, range(members), 6, **spec):
+        pod["metadata"]["labels"] |= {
+            "pod-group.scheduling.sigs.k8s.io/name": name,
+            "pod-group.scheduling.sigs.k8s.io/min-available": str(minimum),
+        }
+        yield pod

@@ -68,3 +68,8 @@ async def serving(engine, admin=ANY_PORT):
         aiohttp.ClientSession() as session,
     ):
         yield Site(engine, addresses, session)
+
+
+async def poll_now(page):
+    """As when the tab comes to the front, which spares the test the wait for the next poll."""
+    await page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")

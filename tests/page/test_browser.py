@@ -12,16 +12,12 @@ from extender.model.kinds import POD
 from extender.server.extender import wire
 from extender.server.ui import history as page_history
 from tests.page import scene
-from tests.page.site import config_of, engine_on, serving
+from tests.page.site import config_of, engine_on, poll_now, serving
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 MARKUP = "<img src=x onerror=alert(1)></bdi>\"'&amp;"
-
-
-async def poll_now(page):
-    """As when the tab comes to the front, which spares the test the wait for the next poll."""
-    await page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+SHAPES = "all => all.map(mark => mark.getAttribute('d')).join('')"
 
 
 async def selected_centre(page):
@@ -53,10 +49,7 @@ async def test_five_thousand_nodes_from_a_snapshot_behind_a_token(page, tmp_path
         counts = await page.locator("#legend strong").all_inner_texts()
         assert sum(int(count.replace(",", "")) for count in counts) == 5000
         await expect(page.locator("#map h3")).to_contain_text(list(scene.ZONES))
-        marks = await page.locator("#map .mark").evaluate_all(
-            "all => all.map(mark => mark.getAttribute('d'))"
-        )
-        assert "".join(marks).count("M") == 5000
+        assert (await page.locator("#map .mark").evaluate_all(SHAPES)).count("M") == 5000
         await expect(page.locator("#pending tbody tr").nth(1)).to_contain_text(["and 497 more"])
         await expect(page.locator("#pending")).to_contain_text("It is larger than any node")
 
@@ -67,10 +60,11 @@ async def test_five_thousand_nodes_from_a_snapshot_behind_a_token(page, tmp_path
         await expect(page.locator("#found")).to_have_text("1 match")
         await page.mouse.move(*await selected_centre(page))
         for place in ("#node", "#tip"):
-            await expect(page.locator(place)).to_contain_text(re.compile(f"{name} eu-.*were unschedulable"))
-        await page.get_by_label("Search nodes").fill("NODE-")
-        await page.locator("#legend").get_by_role("button", name="unschedulable").click()
-        await expect(page.locator("#found")).to_have_text(f"{len(cordoned)} matches")
+            await expect(page.locator(place)).to_contain_text(
+                re.compile(f"{name} eu-.* cordoned .*were cordoned")
+            )
+        await page.locator("#legend").get_by_role("button", name="cordoned").click()
+        assert (await page.locator("#map .shown .mark").evaluate_all(SHAPES)).count("M") == len(cordoned)
 
         await page.reload()
         await expect(page.locator("#legend")).to_contain_text("too old a kernel")
@@ -213,7 +207,7 @@ async def test_empty_not_synced_gone_and_back(page):
     engine.remove(pod)
     async with serving(engine, site.addresses.admin):
         await poll_now(page)
-        await expect(page.locator("#nodes .empty")).to_contain_text("is not cached and has no pending pod")
+        await expect(page.locator("#nodes .empty")).to_contain_text("There is no class")
         await expect(banner).to_be_hidden()
         await page.get_by_role("button", name="Pause").click()
         await expect(state).to_have_text("Paused")

@@ -38,6 +38,7 @@ async def test_the_map_says_of_each_node_what_the_scheduler_is_told():
         shown = reasons_by_node(node_map)
         told = await site.verb("filter", {"Pod": pod, "NodeNames": list(shown)})
     refused = told["FailedNodes"] | told["FailedAndUnresolvableNodes"]
+    refused = {name: reason.replace("unschedulable", "cordoned") for name, reason in refused.items()}
     assert shown == dict.fromkeys(told["NodeNames"], "fits") | refused
     assert len(shown) == sum(reason["nodes"] for reason in node_map["reasons"]) == 300
     assert len(node_map["reasons"]) == 8
@@ -79,7 +80,9 @@ async def test_a_delegate_is_never_called_and_nodes_it_has_not_seen_are_marked()
         async with serving(engine) as site:
             unasked = "may fit: licences has not been asked"
             assert set(reasons_by_node(*await read_everything(site)).values()) == {unasked}
-            assert "On 3 of them, licences has not" in (await site.data("pending"))["rows"][0]["summary"]
+            assert "On 3 of them, licences has not" in str(
+                (await site.data("pending"))["rows"][0]["sections"]
+            )
             assert calls == []
             await site.verb("filter", {"Pod": pod, "NodeNames": ["n0", "n1"]})
             shown = reasons_by_node(*await read_everything(site))
@@ -113,7 +116,9 @@ async def test_bad_requests_are_named():
             assert (
                 "offset must be a whole number" in (await site.data("classes", 400, offset=offset))["message"]
             )
-        assert (await site.data("nodes", 404, **{"class": "0" * 32}))["message"] == "no such class"
+        assert (await site.data("nodes", 404, **{"class": "0" * 32}))["message"].startswith(
+            "There is no class"
+        )
         for method, path, status in [("POST", "ui/data/status", 405), ("GET", "ui/static/..%2Fpage.py", 404)]:
             async with site.session.request(method, site.url + path, json={}) as response:
                 assert response.status == status

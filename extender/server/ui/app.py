@@ -16,7 +16,7 @@ from extender.scheduling.engine import Engine
 from extender.server.extender import wire
 from extender.server.metrics import Metrics
 from extender.server.transport.bodies import json_response
-from extender.server.ui.data import PageData
+from extender.server.ui.data import NoSuchClass, PageData
 from extender.server.ui.history import History
 
 # Trusted Types make the browser refuse any HTML string, should one ever be assigned.
@@ -43,8 +43,15 @@ def add_page(app: web.Application, engine: Engine, metrics: Metrics) -> None:
         task.cancel()
 
     async def status(_: web.Request) -> web.Response:
-        live, stats = engine.settings.live, asdict(engine.stats())
-        return _answer({"time": time.time(), "live": live, "stats": stats, "samples": [*history.samples]})
+        return _answer(
+            {
+                "time": time.time(),
+                "live": engine.settings.live,
+                "standby": not engine.pods.leading,
+                "stats": asdict(engine.stats()),
+                "samples": [*history.samples],
+            }
+        )
 
     async def classes(request: web.Request) -> web.Response:
         return _answer(await data.classes(*_search_and_offset(request)))
@@ -53,10 +60,10 @@ def add_page(app: web.Application, engine: Engine, metrics: Metrics) -> None:
         return _answer(await data.pending(*_search_and_offset(request)))
 
     async def nodes(request: web.Request) -> web.Response:
-        found = await data.node_map(request.query.get("class", ""))
-        if found is None:
-            return _answer({"code": grpc.StatusCode.NOT_FOUND.value[0], "message": "no such class"}, 404)
-        return _answer(found)
+        try:
+            return _answer(await data.node_map(request.query.get("class", "")))
+        except NoSuchClass as error:
+            return _answer({"code": grpc.StatusCode.NOT_FOUND.value[0], "message": str(error)}, 404)
 
     app.cleanup_ctx.append(sampling)
     app.add_routes(web.get(f"/ui/data/{each.__name__}", each) for each in (status, classes, pending, nodes))

@@ -1,5 +1,6 @@
 """The classes, the pending pods and the map of the nodes, as the page shows them."""
 
+import re
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -7,13 +8,14 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from extender.insight import wording
-from extender.insight.answers import Explanation
+from extender.insight.answers import Explanation, Reason, Verdict
 from extender.insight.census import Members, census
 from extender.insight.explain import explain_class
 from extender.insight.fields import fields_of
 from extender.model.node import ZONE
 from extender.model.pace import Pace
 from extender.model.pod import Pod
+from extender.predicates.node_unschedulable import NodeUnschedulable
 from extender.scheduling.engine import Engine
 from extender.server.ui.outcomes import KnownAnswers, Outcome, PolledQuestion
 
@@ -24,7 +26,10 @@ CLASSES_PER_PAGE = 10
 PENDING_PER_PAGE = 8
 _NAMES_SHOWN = 3
 _REASONS_SHOWN = 5
-_CHANGES_SHOWN = 3
+
+
+class NoSuchClass(Exception):
+    """Its message is for the reader of the page."""
 
 
 class PageData:
@@ -51,29 +56,25 @@ class PageData:
         shown, page = _page(found, offset, PENDING_PER_PAGE)
         return page | {"rows": [await self._pending_row(members, pace) for members in shown]}
 
-    async def node_map(self, class_id: str) -> Json | None:
-        everyone = await self._census()
-        members = next((each for each in everyone if each.class_id == class_id), None)
-        if members is None:
-            return None
-        pace = Pace()
+    async def node_map(self, id_or_prefix: str) -> Json:
+        members, pace = _class_named(id_or_prefix, await self._census()), Pace()
         explanation = await self._explain(members, pace) if members.pods else None
         outcomes = await self._outcomes(members, pace)
         fitting = f"No pod of it is pending. One would fit on {wording.counted(_feasible(outcomes), 'node')}."
         return {
-            "classId": class_id,
+            "classId": members.class_id,
+            "title": self._title(members),
             "summary": explanation.summary if explanation else fitting,
-            "notes": _unasked(outcomes) + (_notes(explanation) if explanation else []),
+            "sections": _sections(explanation, outcomes),
             "fields": fields_of(members.key),
-            "reasons": [
-                {"kind": kind, "predicate": predicate, "reason": reason, "nodes": len(rows)}
-                for kind, predicate, reason, rows in outcomes
-            ],
+            "reasons": [_legend_entry(outcome, explanation) for outcome in outcomes],
             "zones": self._zones(outcomes),
         }
 
     async def _class_row(self, members: Members, pace: Pace) -> Json:
         outcomes, fields = await self._outcomes(members, pace), fields_of(members.key._replace(rules=()))
+        feasible = _feasible(outcomes)
+        verdict = (await self._explain(members, pace)).verdict if feasible and members.pods else Verdict.FITS
         requests = [name for name in fields if name.startswith("requests.")]
         amounts = [f"{fields.pop(name)} {name.removeprefix('requests.')}" for name in requests]
         return {
@@ -83,8 +84,9 @@ class PageData:
             "cached": members.entry is not None,
             "hits": members.hits,
             "pendingPods": len(members.pods),
-            "feasibleNodes": _feasible(outcomes),
-            "unasked": any(each.kind == "unasked" for each in outcomes),
+            "feasibleNodes": feasible,
+            "heldBack": verdict is Verdict.WAITING,
+            "unsure": verdict is not Verdict.FITS or any(each.kind == "unasked" for each in outcomes),
         }
 
     async def _pending_row(self, members: Members, pace: Pace) -> Json:
@@ -92,15 +94,15 @@ class PageData:
         # Where some node fits, the others are not why it waits.
         refused = [] if explanation.feasible_nodes else explanation.reasons
         reasons, others = refused[:_REASONS_SHOWN], refused[_REASONS_SHOWN:]
-        unasked = _unasked(await self._outcomes(members, pace)) if explanation.feasible_nodes else []
-        notes = [*unasked, *explanation.waiting, *explanation.not_evaluated]
+        outcomes = await self._outcomes(members, pace) if explanation.feasible_nodes else []
         return {
             "classId": members.class_id,
             "pods": len(members.pods),
             "names": [pod.full_name for pod in members.pods[:_NAMES_SHOWN]],
             "oldestSeconds": _oldest_seconds(members.pods),
-            "summary": " ".join([explanation.summary, *notes]),
-            "reasons": [{"reason": each.reason, "nodes": each.nodes} for each in reasons],
+            "summary": explanation.summary,
+            "sections": _sections(explanation, outcomes),
+            "reasons": [{"reason": _reason_text(each), "nodes": each.nodes} for each in reasons],
             "otherNodes": sum(each.nodes for each in others),
         }
 
@@ -131,13 +133,16 @@ class PageData:
         nodes, zones = self._engine.cluster.nodes, dict[int, Json]()
         column = nodes.labels.column(ZONE)
         for index, outcome in enumerate(outcomes):
-            for name, zone in zip(
-                nodes.names_of(outcome.rows), column.ids[outcome.rows].tolist(), strict=True
+            rows = outcome.rows
+            for name, zone, cordoned in zip(
+                nodes.names_of(rows), column.ids[rows].tolist(), nodes.unschedulable[rows], strict=True
             ):
                 if zone not in zones:
-                    zones[zone] = {"name": column.values[zone], "nodes": [], "reasons": []}
+                    zones[zone] = {"name": column.values[zone], "nodes": [], "reasons": [], "cordoned": []}
                 zones[zone]["nodes"].append(name)
                 zones[zone]["reasons"].append(index)
+                if cordoned:
+                    zones[zone]["cordoned"].append(name)
         return list(zones.values())
 
 
@@ -145,21 +150,53 @@ def _feasible(outcomes: list[Outcome]) -> int:
     return sum(len(each.rows) for each in outcomes if each.kind != "refused")
 
 
-def _unasked(outcomes: list[Outcome]) -> list[str]:
-    unasked = (each for each in outcomes if each.kind == "unasked")
-    return [f"On {len(each.rows):,} of them, {each.predicate} has not been asked." for each in unasked]
+def _class_named(id_or_prefix: str, everyone: list[Members]) -> Members:
+    if not re.fullmatch("[0-9a-fA-F]{8,32}", id_or_prefix):
+        raise NoSuchClass(f"There is no class “{id_or_prefix[:64]}”: an id has 8 to 32 hex digits.")
+    found = [each for each in everyone if each.class_id.startswith(id_or_prefix.lower())]
+    if not found:
+        raise NoSuchClass(f"There is no class {id_or_prefix[:8]} in the cache or among the pending pods.")
+    if len(found) > 1:
+        raise NoSuchClass(f"{len(found)} classes start with {id_or_prefix}. Give more of the id.")
+    return found[0]
 
 
-def _notes(explanation: Explanation) -> list[str]:
-    changes = [
-        f"To make it fit: {each.change} ({wording.counted(each.nodes, 'node')})."
-        for each in explanation.changes[:_CHANGES_SHOWN]
+def _reason_text(refusal: Outcome | Reason) -> str:
+    return "node(s) were cordoned" if refusal.predicate == NodeUnschedulable.name else refusal.reason
+
+
+def _legend_entry(outcome: Outcome, explanation: Explanation | None) -> Json:
+    kind: str = outcome.kind
+    text = _reason_text(outcome)
+    if kind == "fits" and explanation and explanation.feasible_nodes:
+        if explanation.verdict is Verdict.WAITING:
+            kind, text = "held", "fits, but the pod is held back"
+        elif explanation.verdict is not Verdict.FITS:
+            kind, text = "unsure", "fits as far as eqclass can tell"
+    return {"kind": kind, "predicate": outcome.predicate, "reason": text, "nodes": len(outcome.rows)}
+
+
+def _sections(explanation: Explanation | None, outcomes: list[Outcome]) -> list[Json]:
+    """What follows the summary. The sentences are those of `eqclass explain`."""
+    unasked = [
+        f"On {len(each.rows):,} of them, {each.predicate} has not been asked."
+        for each in outcomes
+        if each.kind == "unasked"
     ]
-    misses = [
-        f"Nearest miss: {each.node} {'; '.join(blocker.detail for blocker in each.blockers)}."
-        for each in explanation.nearest_misses[:1]
-    ]
-    return [*explanation.waiting, *changes, *misses, *explanation.not_evaluated]
+    sections = {"Not evaluated": unasked}
+    if explanation:
+        sections = {
+            "Held back": explanation.waiting,
+            "Any one of these would make it fit": [
+                f"{each.change} ({wording.counted(each.nodes, 'node')})" for each in explanation.changes
+            ],
+            "Nearest miss": [
+                f"{each.node} {'; '.join(blocker.detail for blocker in each.blockers)}"
+                for each in explanation.nearest_misses[:1]
+            ],
+            "Not evaluated": [*unasked, *explanation.not_evaluated],
+        }
+    return [{"heading": heading, "lines": lines} for heading, lines in sections.items() if lines]
 
 
 async def _matching(members: Members, search: str, pace: Pace) -> list[Pod]:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from copy import copy
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -105,8 +105,8 @@ class KnownAnswers:
 class PolledQuestion(Question):
     """Lets `explain` use the known answers in place of asking the rules."""
 
-    def __init__(self, known: KnownAnswers, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(self, known: KnownAnswers, cache: Cache) -> None:
+        super().__init__(cache)
         self._known = known
 
     def refusals(self, key: ClassKey, rule: RulePart, rows: Rows) -> Iterator[tuple[str, Rows]]:

@@ -3,7 +3,7 @@ const twoDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
 
 export const count = (number) => whole.format(number);
 export const counted = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
-export const fits = (nodes, unasked) => `fits ${unasked ? "up to " : ""}${nodes ? count(nodes) : "none"}`;
+export const fits = (nodes, unsure) => `fits ${nodes && unsure ? "up to " : ""}${nodes ? count(nodes) : "none"}`;
 export const shortId = (id) => id.slice(0, 8);
 export const clock = (seconds) => new Date(seconds * 1000).toLocaleTimeString("en-GB");
 

@@ -84,7 +84,7 @@ export class Grid {
     const layer = (name, paths) =>
       svg("g", { class: name }, [...paths].map(([mark, d]) => svg("path", { class: `mark ${mark.colour}`, d })));
     const left = nodes.filter((node) => node.reason.kind !== "refused");
-    const fit = fits(left.length, left.some((node) => node.reason.kind === "unasked"));
+    const fit = fits(left.length, left.some((node) => ["unasked", "unsure"].includes(node.reason.kind)));
     const height = Math.ceil(nodes.length / this.#columns) * this.#cell;
     return [
       html("h3", {}, html("bdi", {}, title), " ",

@@ -1,10 +1,10 @@
 // Polls the server, and says what state it is in.
 
 import { Failed, get, hasToken, setToken } from "./api.js";
-import { $, show } from "./dom.js";
-import { clock, shortId } from "./format.js";
+import { $, html, show } from "./dom.js";
+import { age, clock, counted } from "./format.js";
 import { Listing } from "./listing.js";
-import { showMap, showNoMap } from "./nodes.js";
+import { showLoading, showMap, showNoMap } from "./nodes.js";
 import { showOverview } from "./overview.js";
 import { classRow, pendingRow } from "./rows.js";
 
@@ -15,6 +15,9 @@ const LONGEST_PAUSE_MS = 20_000;
 const LABELS = {
   live: "Live",
   snapshot: "Snapshot",
+  standby: "Standby",
+  uncalled: "No calls",
+  mismatch: "Audit mismatch",
   paused: "Paused",
   unsynced: "Not synced",
   gone: "No answer",
@@ -23,7 +26,7 @@ const LABELS = {
 };
 
 let chosenId = idInAddress();
-let [paused, busy, again] = [false, false, false];
+let [paused, busy, again, revealWhenLoaded] = [false, false, false, false];
 let timer, answeredAt;
 
 const classes = new Listing($("#classes"), {
@@ -31,7 +34,11 @@ const classes = new Listing($("#classes"), {
   row: (each) => classRow(each, chosenId),
   empty: "No classes yet. One appears when a pod is pending or the scheduler asks about one.",
   onChange: refresh,
-  onChoose: choose,
+  onChoose(id) {
+    choose(id);
+    // On a narrow screen the map is below the list, out of sight.
+    if ($("#nodes").offsetTop > $("#classes").offsetTop) reveal();
+  },
 });
 const pending = new Listing($("#pending"), {
   path: "pending",
@@ -40,12 +47,12 @@ const pending = new Listing($("#pending"), {
   onChange: refresh,
   onChoose(id) {
     choose(id);
-    $("#nodes").scrollIntoView({ block: "nearest" });
-    $("#map").focus({ preventScroll: true });
+    reveal();
+    $("#nodes-title").focus({ preventScroll: true });
   },
 });
 
-addEventListener("hashchange", () => choose(idInAddress()));
+addEventListener("hashchange", () => switchTo(idInAddress()));
 document.addEventListener("visibilitychange", poll);
 $("#pause").addEventListener("click", () => {
   paused = !paused;
@@ -63,15 +70,35 @@ $("#login").addEventListener("submit", (event) => {
 });
 refresh();
 
+/** As typed: the server says which class it means, if any. */
 function idInAddress() {
-  return /^#([0-9a-f]{32})$/.exec(location.hash)?.[1] ?? null;
+  return ["", "#pending"].includes(location.hash) ? null : location.hash.slice(1, 65);
 }
 
 function choose(id) {
-  chosenId = id;
-  if (id) history.replaceState(null, "", `#${id}`);
+  if (id === chosenId) return;
+  history.pushState(null, "", `#${id}`);
+  switchTo(id);
+}
+
+function switchTo(id) {
+  [chosenId, revealWhenLoaded] = [id, false];
+  showLoading();
   classes.draw();
   refresh();
+}
+
+/** For a class that the user did not just choose, so it adds no step to Back. */
+function settleOn(id) {
+  chosenId = id;
+  history.replaceState(null, "", `#${id}`);
+  classes.draw();
+}
+
+function reveal() {
+  $("#nodes").scrollIntoView();
+  // The map's height is not known yet, and the page may be too short to scroll that far.
+  revealWhenLoaded = $("#chosen").hidden;
 }
 
 function poll() {
@@ -103,25 +130,43 @@ async function load() {
   $("#login").hidden = true;
   showOverview(status);
   await classes.refresh();
+  if (!chosenId && classes.rows.length) settleOn(classes.rows[0].classId);
   await loadMap();
   await pending.refresh();
-  setState(paused ? "paused" : status.live ? "live" : "snapshot");
+  const problems = problemsIn(status);
+  const usual = paused ? "paused" : status.live ? "live" : "snapshot";
+  setState(Object.keys(problems)[0] ?? usual, ...Object.values(problems));
 }
 
 async function loadMap() {
-  if (!chosenId) {
-    chosenId = classes.rows[0]?.classId ?? null;
-    classes.draw();
-  }
   const id = chosenId;
   if (!id) return showNoMap("A class's nodes are shown here.");
   try {
     const map = await get("nodes", { class: id });
-    if (id === chosenId) showMap(map);
+    if (id !== chosenId) return;
+    if (id !== map.classId) settleOn(map.classId);
+    showMap(map);
   } catch (error) {
     if (error.status !== 404) throw error;
-    showNoMap(`Class ${shortId(id)} is not cached and has no pending pod. Choose another.`);
+    if (id !== chosenId) return;
+    showNoMap(error.message);
   }
+  if (revealWhenLoaded) $("#nodes").scrollIntoView();
+  revealWhenLoaded = false;
+}
+
+/** The message for each state that applies, the worst first. */
+function problemsIn({ stats, standby, uncalled }) {
+  const problems = {
+    mismatch: stats.audit_mismatches &&
+      `In ${counted(stats.audit_mismatches, "audit")} since the start, a cached answer differed from a fresh one. ` +
+      "The server's log has the details.",
+    uncalled: uncalled &&
+      `${counted(uncalled.pods, "pod has", "pods have")} been pending for minutes, and the scheduler has not called ` +
+      `for ${age(uncalled.seconds)}. That is expected only if no node fits. Otherwise run “eqclass doctor”.`,
+    standby: standby && "This replica does not lead. The leader's page has the scheduler's calls and the batches.",
+  };
+  return Object.fromEntries(Object.entries(problems).filter(([, message]) => message));
 }
 
 function report(error) {
@@ -143,9 +188,9 @@ function report(error) {
   }
 }
 
-function setState(state, message) {
+function setState(state, ...messages) {
   document.body.dataset.state = state;
   show($("#state"), LABELS[state]);
-  show($("#banner"), message);
-  $("#banner").hidden = !message;
+  show($("#banner"), messages.map((message) => html("p", {}, message)));
+  $("#banner").hidden = !messages.length;
 }

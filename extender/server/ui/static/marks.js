@@ -23,17 +23,34 @@ const SHAPES = [
   polygon([0, 0], [1, 0], [0.5, 1]),
 ];
 
-/** A reason keeps its mark for as long as this lives, however the counts change. */
-export class Marks {
-  #slots = new Map();
+const NOT_REFUSED = {
+  fits: { colour: "fits", shape: square },
+  held: { colour: "neutral", shape: square },
+  unsure: { colour: "neutral", shape: square },
+  unasked: { colour: "neutral", shape: frame },
+};
+// By reason, the one shown longest ago first.
+const slots = new Map();
 
-  of({ key, kind }) {
-    if (kind === "fits") return { colour: "fits", shape: square };
-    if (kind === "unasked") return { colour: "unasked", shape: frame };
-    if (!this.#slots.has(key)) this.#slots.set(key, this.#slots.size);
-    const slot = this.#slots.get(key);
-    return { colour: `reason-${slot % COLOURS}`, shape: SHAPES[slot % SHAPES.length] };
+/** Adds each reason's mark, which stays the same for every class while the tab is open. */
+export function marked(reasons) {
+  const refusals = reasons.filter(({ kind }) => kind === "refused");
+  for (const { key } of refusals) {
+    const slot = slots.get(key);
+    if (slots.delete(key)) slots.set(key, slot);
   }
+  return reasons.map((reason) => ({ ...reason, mark: NOT_REFUSED[reason.kind] ?? markOf(reason.key) }));
+}
+
+function markOf(key) {
+  if (!slots.has(key)) {
+    const [oldest] = slots.keys();
+    const full = slots.size === COLOURS * SHAPES.length;
+    slots.set(key, full ? slots.get(oldest) : slots.size);
+    if (full) slots.delete(oldest);
+  }
+  const slot = slots.get(key);
+  return { colour: `reason-${slot % COLOURS}`, shape: SHAPES[slot % SHAPES.length] };
 }
 
 export const swatch = ({ colour, shape }) =>

@@ -1,9 +1,10 @@
 // The chosen class on every node: the verdict, the legend, the search and the node in hand.
 
 import { $, html, onKeys, onPress, show } from "./dom.js";
+import { explained } from "./explanation.js";
 import { count, counted, shortId } from "./format.js";
 import { Grid } from "./grid.js";
-import { Marks, swatch } from "./marks.js";
+import { marked, swatch } from "./marks.js";
 
 // Beyond this many the smallest zones share a group, or the map would be mostly headings.
 const MAX_GROUPS = 24;
@@ -11,13 +12,14 @@ const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 let drawn = "";
 let classId = null;
-let marks, onlyKey;
+let onlyKey = null;
 let [reasons, groups] = [[], []];
 let selectedName = null;
 
 const grid = new Grid($("#map"), { onHover: showTip, onSelect: select });
 $("#order").addEventListener("change", sortAndDraw);
 $("#find").addEventListener("input", () => {
+  onlyKey = null;
   draw();
   const found = sought() ? matches() : [];
   select(found.find((node) => node.name.toLowerCase() === sought()) ?? found[0]);
@@ -32,13 +34,23 @@ onKeys($("#find"), {
 });
 onPress($("#legend"), (key) => {
   onlyKey = key === onlyKey ? null : key;
+  $("#find").value = "";
   draw();
 });
 
+/** Nothing of the last class stays. The card keeps its height, so that the page does not jump. */
+export function showLoading() {
+  const height = $("#nodes").offsetHeight;
+  showNoMap("Loading…");
+  $("#nodes").style.minHeight = `${height}px`;
+}
+
 export function showNoMap(message) {
-  [drawn, groups] = ["", []];
+  [drawn, reasons, groups] = ["", [], []];
   show($("#nodes-title"), "Nodes");
-  show($("#found"));
+  for (const part of ["#found", "#verdict", "#legend", "#map", "#node", "#fields dl"]) show($(part));
+  $("#nodes").style.minHeight = "";
+  $("#tip").hidden = true;
   show($("#nodes .empty"), message);
   $("#chosen").hidden = true;
 }
@@ -48,26 +60,28 @@ export function showMap(map) {
   if (text === drawn) return;
   if (!map.zones.length) return showNoMap("The cluster has no nodes.");
   drawn = text;
-  if (map.classId !== classId) [classId, marks, onlyKey] = [map.classId, new Marks(), null];
-  reasons = map.reasons.map((reason) => {
-    const keyed = { ...reason, key: JSON.stringify([reason.kind, reason.predicate, reason.reason]) };
-    return { ...keyed, mark: marks.of(keyed) };
-  });
+  if (map.classId !== classId) [classId, onlyKey] = [map.classId, null];
+  reasons = marked(map.reasons.map((each) =>
+    ({ ...each, key: JSON.stringify([each.kind, each.predicate, each.reason]) })));
   if (!reasons.some((reason) => reason.key === onlyKey)) onlyKey = null;
   groups = grouped(map.zones);
-  show($("#nodes-title"), "Nodes for class ", html("code", { title: classId }, shortId(classId)));
+  show($("#nodes-title"), "Nodes for ", html("bdi", {}, map.title), " ",
+    html("code", { class: "muted", title: classId }, shortId(classId)));
   show($("#nodes .empty"));
-  show($("#verdict"), html("strong", {}, map.summary), map.notes.map((note) => html("p", { class: "muted" }, note)));
+  show($("#verdict"), explained(map));
   show($("#fields dl"), Object.entries({ id: classId, ...map.fields }).map(([name, value]) =>
     [html("dt", {}, name), html("dd", {}, html("code", {}, value))]));
   $("#chosen").hidden = false;
+  $("#nodes").style.minHeight = "";
   sortAndDraw();
 }
 
 function grouped(zones) {
   const all = zones.map((zone) => {
     const title = zone.name ?? "No zone";
-    const nodes = zone.nodes.map((name, index) => ({ name, zone: title, reason: reasons[zone.reasons[index]] }));
+    const cordoned = new Set(zone.cordoned);
+    const nodes = zone.nodes.map((name, index) =>
+      ({ name, zone: title, cordoned: cordoned.has(name), reason: reasons[zone.reasons[index]] }));
     return { title, nodes, unnamed: zone.name === null };
   });
   all.sort((a, b) => b.nodes.length - a.nodes.length);
@@ -88,6 +102,7 @@ function sortAndDraw() {
 }
 
 function draw() {
+  if (!drawn) return;
   show($("#legend"), reasons.map(({ key, mark, nodes, predicate, reason }) =>
     html("li", {}, html("button", { "data-key": key, "aria-pressed": key === onlyKey, title: predicate },
       swatch(mark), html("strong", {}, count(nodes)), " ", html("span", {}, reason)))));
@@ -100,6 +115,7 @@ const sought = () => $("#find").value.trim().toLowerCase();
 const everyNode = () => groups.flatMap((group) => group.nodes);
 const matches = () => everyNode().filter(matcher());
 
+/** The search and the legend are never both in use, so neither hides what the other finds. */
 function matcher() {
   const text = sought();
   return ({ name, zone, reason }) =>
@@ -113,9 +129,10 @@ function select(node) {
   show($("#node"), node ? described(node) : hint);
 }
 
-function described({ name, zone, reason }) {
+function described({ name, zone, cordoned, reason }) {
   return [
-    html("span", {}, html("strong", {}, html("bdi", {}, name)), " ", html("bdi", { class: "muted" }, zone)),
+    html("span", {}, html("strong", {}, html("bdi", {}, name)), " ", html("bdi", { class: "muted" }, zone),
+      cordoned && [" ", html("span", { class: "bad" }, "cordoned")]),
     " ",
     html("span", {}, swatch(reason.mark), " ", html("bdi", {}, reason.reason), " ",
       !reason.reason.includes(reason.predicate) && html("span", { class: "muted" }, reason.predicate)),

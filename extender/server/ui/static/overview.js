@@ -15,6 +15,14 @@ verbChoice.addEventListener("change", () => {
   drawLatency();
 });
 
+// The address is the class's, so this link only moves the view.
+$("#totals").addEventListener("click", (event) => {
+  if (!event.target.closest("a")) return;
+  event.preventDefault();
+  $("#pending").scrollIntoView();
+  $("#pending").focus({ preventScroll: true });
+});
+
 export function showOverview(newest) {
   status = newest;
   drawTotals(status.stats);
@@ -35,7 +43,8 @@ function drawTotals({ nodes, bound_pods: boundPods, pending_pods: pendingPods, c
   const totals = {
     Nodes: count(nodes),
     "Bound pods": count(boundPods),
-    "Pending pods": count(pendingPods),
+    "Pending pods": html("a", { href: "#pending", "aria-label": counted(pendingPods, "pending pod") },
+      count(pendingPods)),
     "Cached classes": count(classes),
     "Hits since start": hits + misses ? percent(hits / (hits + misses)) : "none yet",
   };

@@ -1,22 +1,31 @@
 // A row of the list of classes, and one of the table of pending pods.
 
 import { html } from "./dom.js";
+import { explained } from "./explanation.js";
 import { age, count, counted, fits, shortId } from "./format.js";
 
-export function classRow({ classId, title, traits, cached, hits, pendingPods, feasibleNodes, unasked }, chosenId) {
+export function classRow(row, chosenId) {
+  const { classId, title, traits, cached, hits, pendingPods } = row;
   const counts = [cached ? counted(hits, "hit") : "not cached", pendingPods && `${count(pendingPods)} pending`];
   return html("li", {},
     html("button", { "data-key": classId, "aria-pressed": classId === chosenId },
       html("span", { class: "ends" },
         html("strong", { class: "clipped", title }, title),
-        html("span", { class: feasibleNodes ? "good" : "bad" }, fits(feasibleNodes, unasked))),
+        standing(row)),
       html("span", { class: "ends muted" },
         html("code", {}, shortId(classId)),
         html("span", {}, counts.filter(Boolean).join(", "))),
       html("span", { class: "clipped muted", title: traits }, traits)));
 }
 
-export function pendingRow({ classId, pods, names, oldestSeconds, summary, reasons, otherNodes }) {
+/** Green only if nothing is known to stop its pods, and nothing is left unchecked. */
+function standing({ feasibleNodes, heldBack, unsure }) {
+  if (heldBack) return html("span", { class: "bad" }, "held back");
+  return html("span", { class: !feasibleNodes ? "bad" : unsure ? "muted" : "good" }, fits(feasibleNodes, unsure));
+}
+
+export function pendingRow(row) {
+  const { classId, pods, names, oldestSeconds, reasons, otherNodes } = row;
   const others = pods - names.length;
   const counts = [...reasons, otherNodes && { nodes: otherNodes, reason: "for other reasons" }].filter(Boolean);
   return html("tr", {},
@@ -27,8 +36,5 @@ export function pendingRow({ classId, pods, names, oldestSeconds, summary, reaso
     html("td", {},
       html("button", { class: "link", "data-key": classId, "aria-label": `Map of class ${shortId(classId)}` },
         html("code", {}, shortId(classId)))),
-    html("td", {},
-      html("p", {}, summary),
-      html("ul", { class: "reasons" }, counts.map(({ nodes, reason }) =>
-        html("li", {}, html("span", {}, count(nodes)), " ", html("span", {}, reason))))));
+    html("td", {}, explained(row, counts)));
 }
