@@ -10,6 +10,8 @@ from extender.cluster.cluster import Cluster
 from extender.model.placement import Spread
 from extender.model.pod import Pod
 from extender.predicates import PREDICATES
+from extender.predicates.coverage import skipped_filters
+from extender.predicates.node_affinity import NamedNodes
 from extender.predicates.topology_spread import PodTopologySpread
 from extender.rules.base import Rule
 
@@ -43,6 +45,12 @@ class ClassKey(NamedTuple):
 
 
 def class_key(pod: Pod, cluster: Cluster, rules: Collection[Rule] = ()) -> ClassKey:
-    fragments = tuple([each.fragment_of(pod, cluster) for each in PREDICATES])
+    skipped = skipped_filters(pod, cluster)
+    if skipped:
+        # NamedNodes is a PreFilter, which a profile turns off separately.
+        kinds = [None if each.name in skipped and each is not NamedNodes else each for each in PREDICATES]
+        fragments = tuple([each and each.fragment_of(pod, cluster) for each in kinds])
+    else:
+        fragments = tuple([each.fragment_of(pod, cluster) for each in PREDICATES])
     own = [(rule.name, part) for rule in rules if (part := rule.fragment_of(pod, cluster)) is not None]
     return ClassKey(fragments, pod.unknown_fields, tuple(own))

@@ -120,6 +120,7 @@ class Cluster:
             case ServerInfo():
                 self._own_version += obj != self._server
                 self._server = obj
+                self.ledger.follow(obj.version)
             case _:
                 self.storage.put(obj)
 

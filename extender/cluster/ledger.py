@@ -14,6 +14,7 @@ from extender.cluster.lookalikes import Traits, traits_of
 from extender.cluster.nodes import NodeTable
 from extender.model.gangs import is_gang_member
 from extender.model.pod import Pod
+from extender.model.releases import RESIZES_COUNT_BY_POD, Version, since
 from extender.model.requests import Demand
 
 
@@ -58,6 +59,7 @@ class Ledger:
         self.counts = Counter[Hold]()
         self.version = 0
         """Moves when a hold changes the room, but not on a what-if or a change of viewpoint."""
+        self._counts_by_pod = False
         self._nodes = nodes
         self._by_uid: dict[str, Occupant] = {}
         self._by_node: dict[str, dict[str, Occupant]] = {}
@@ -101,7 +103,7 @@ class Ledger:
             metadata.name,
             sys.intern(node),
             hold,
-            pod.demand,
+            (self._counts_by_pod and pod.demand.by_pod) or pod.demand,
             traits_of(pod),
             pod.status.start_time or "",
             bool(metadata.deletion_timestamp),
@@ -135,6 +137,16 @@ class Ledger:
             self.version += 1
             if self._is_visible(occupant):
                 self._charge(occupant, -1)
+
+    def follow(self, version: Version | None) -> None:
+        """Counts the pods that are being resized as that release does. They may have come before it."""
+        before, self._counts_by_pod = self._counts_by_pod, since(RESIZES_COUNT_BY_POD, version)
+        for occupant in self._by_uid.values() if self._counts_by_pod and not before else ():
+            if occupant.demand.by_pod is not None:
+                self._charge(occupant, -1)
+                occupant.demand = occupant.demand.by_pod
+                self._charge(occupant, 1)
+                self.version += 1
 
     def view_as(self, priority: int) -> None:
         """Count only the reservations that a pod of this priority must respect."""

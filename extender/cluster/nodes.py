@@ -13,7 +13,7 @@ from extender.cluster.row_index import NO_ROW, RowIndex
 from extender.cluster.stamps import ChangeStamps
 from extender.model.node import Node, NodeView
 from extender.model.selectors import NODE_NAME
-from extender.model.taints import Taint
+from extender.model.taints import EFFECTS, Taint
 
 _FIRST_CAPACITY = 16
 
@@ -28,6 +28,8 @@ class NodeTable:
         self.alive: Mask = np.zeros(capacity, np.bool_)
         self.unschedulable: Mask = np.zeros(capacity, np.bool_)
         self.taints = InternedColumn[tuple[Taint, ...]](capacity)
+        self.with_unknown_taints: set[int] = set()
+        """Rows that have a taint whose effect eqclass does not know."""
         self.labels = NodeLabels(capacity)
         self.images = NodeImages()
         self.allocatable = AmountColumns(capacity)
@@ -85,7 +87,7 @@ class NodeTable:
         if reshaped:
             self.alive[row] = True
             self.unschedulable[row] = node.spec.unschedulable
-            self.taints.put(row, taints)
+            self._set_taints(row, taints)
             self.shape_changes.append(row)
         self._set_view(row, view)
         self.images.put(row, node.status.images or ())
@@ -95,7 +97,7 @@ class NodeTable:
         row = self._rows[name]
         self.alive[row] = self.unschedulable[row] = False
         self.labels.put(row, {})
-        self.taints.put(row, None)
+        self._set_taints(row, None)
         self.images.put(row, ())
         self.shape_changes.append(row)
         self._set_view(row, None)
@@ -116,6 +118,12 @@ class NodeTable:
         self.used.add(row, amounts, number)
         self.room_changes.append(row)
         self._free_if_unused(row)
+
+    def _set_taints(self, row: int, taints: tuple[Taint, ...] | None) -> None:
+        self.taints.put(row, taints)
+        self.with_unknown_taints.discard(row)
+        if any(taint.effect not in EFFECTS for taint in taints or ()):
+            self.with_unknown_taints.add(row)
 
     def _set_view(self, row: int, view: NodeView | None) -> None:
         before = self._views.pop(row, None)

@@ -16,7 +16,7 @@ from extender.model.placement import Alternatives
 from extender.model.selectors import NODE_NAME, NOTHING, Requirement
 from extender.model.taints import HARD_EFFECTS, tolerates
 from extender.predicates.inter_pod_affinity import InterPodAffinity
-from extender.predicates.node_affinity import NamedNodes, NodeAffinity
+from extender.predicates.node_affinity import AddedAffinity, NamedNodes, NodeAffinity
 from extender.predicates.node_name import NodeName
 from extender.predicates.node_ports import NodePorts
 from extender.predicates.node_resources import NodeResourcesFit
@@ -59,6 +59,9 @@ class Details:
             NodeName: lambda _: iter([f"is not {evaluation.pod.spec.node_name}"]),
             NodeUnschedulable: lambda _: iter(["is cordoned"]),
             TaintToleration: self._taints,
+            AddedAffinity: lambda index: self._unmet(
+                index, evaluation.fragment(AddedAffinity) or (), "the profile"
+            ),
             NodeAffinity: lambda index: self._unmet(
                 index, evaluation.fragment(NodeAffinity) or (), "the pod"
             ),

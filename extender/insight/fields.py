@@ -12,10 +12,10 @@ from extender.model.placement import Spread
 from extender.model.selectors import NOTHING
 from extender.predicates import PREDICATES
 from extender.predicates.inter_pod_affinity import InterPodAffinity, Rules
-from extender.predicates.node_affinity import NamedNodes, NodeAffinity
+from extender.predicates.node_affinity import AddedAffinity, NamedNodes, NodeAffinity
 from extender.predicates.node_name import NodeName
 from extender.predicates.node_ports import NodePorts
-from extender.predicates.node_resources import NodeResourcesFit
+from extender.predicates.node_resources import FROM_DEVICES, NodeResourcesFit, Requests
 from extender.predicates.node_unschedulable import NodeUnschedulable
 from extender.predicates.taint_toleration import TaintToleration
 from extender.predicates.topology_spread import PodTopologySpread
@@ -34,6 +34,10 @@ def fields_of(key: ClassKey) -> Fields:
         inputs = part if isinstance(part, bytes) else msgspec.json.encode(part, order="deterministic")
         fields[f"inputs of {name}"] = inputs.decode(errors="backslashreplace")
     return {name: value for name, value in fields.items() if value}
+
+
+def _requests(amounts: Requests) -> Fields:
+    return {f"requests.{name.removeprefix(FROM_DEVICES)}": wording.quantity(name, n) for name, n in amounts}
 
 
 def _places(places: Places) -> str:
@@ -80,9 +84,10 @@ _WRITERS: dict[type, Callable[[Any], Fields]] = {
     NodeUnschedulable: lambda _: {},
     NodeName: lambda name: {"nodeName": name},
     TaintToleration: lambda tolerated: {"tolerations": ", ".join(map(wording.tolerance, tolerated))},
+    AddedAffinity: lambda selectors: {"the profile's addedAffinity": wording.alternatives(selectors)},
     NodeAffinity: lambda selectors: {"nodeSelector and nodeAffinity": wording.alternatives(selectors)},
     NodePorts: lambda ports: {"hostPorts": ", ".join(map(wording.port, ports))},
-    NodeResourcesFit: lambda amounts: {f"requests.{name}": wording.quantity(name, n) for name, n in amounts},
+    NodeResourcesFit: _requests,
     VolumeBinding: lambda both: {"bound volumes": _places(both[0]), "unbound claims": _places(both[1])},
     VolumeZone: lambda places: {"volume zones": _places(places)},
     PodTopologySpread: lambda spreads: {

@@ -82,7 +82,8 @@ def taint(each: Taint) -> str:
 
 
 def tolerance(each: Tolerance) -> str:
-    return f"{each.key or '*'}={'*' if each.any_value else each.value}:{each.effect or '*'}"
+    sign = "" if each.value.startswith((">", "<")) else "="
+    return f"{each.key or '*'}{sign}{'*' if each.any_value else each.value}:{each.effect or '*'}"
 
 
 def port(each: HostPort) -> str:

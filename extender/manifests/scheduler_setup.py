@@ -8,9 +8,11 @@ import msgspec
 from extender.manifests import scheduler_file as file
 from extender.manifests.scheduler_file import Extender, ProfileEntry, SchedulerFile
 from extender.model.profile import (
+    CROSS_NODE_FILTERS,
     DEFAULT_FILTERS,
     DEFAULT_PLUGINS,
     DEFAULT_WEIGHTS,
+    REPLACEABLE_FILTERS,
     OtherExtender,
     Profile,
     SchedulerSetup,
@@ -29,16 +31,16 @@ def scheduler_setup(config: SchedulerFile, port: int = file.DEFAULT_PORT) -> Sch
     urls = config.possible_urls(port)
     # In doubt, every extender counts as another's, whose pods are left to the scheduler.
     ours = config.entries_at(urls[0]) if len(urls) == 1 else []
-    default = SchedulerSetup({})
+    default, first = SchedulerSetup({}), config.extenders.index(ours[0]) if ours else -1
     return SchedulerSetup(
         profiles={each.scheduler_name: profile_of(each, config, ours) for each in config.running_profiles},
         other_extenders=tuple(
             OtherExtender(
                 each.url_prefix,
                 frozenset(resource.name for resource in each.managed_resources),
-                scores=bool(each.prioritize_verb),
+                has_a_say=bool(each.prioritize_verb or (each.filter_verb and position > first)),
             )
-            for each in config.extenders
+            for position, each in enumerate(config.extenders)
             if each not in ours and (each.filter_verb or each.prioritize_verb or each.bind_verb)
         ),
         lease=config.lease,
@@ -60,9 +62,14 @@ def profile_of(entry: ProfileEntry, config: SchedulerFile, ours: Sequence[Extend
     default, strategy = Profile(), fit.scoring_strategy
 
     weights = tuple((name, entry.weight(name)) for name in _SCORERS if entry.runs(name, "score"))
-    if not weights and any(each.places for each in ours):
+    filters = frozenset(name for name in DEFAULT_FILTERS if entry.runs(name, "filter"))
+    left_to_eqclass: frozenset[str] = frozenset()
+    scores_itself = bool(weights) or not any(each.places for each in ours)
+    if not scores_itself:
         # Scoring was left to eqclass. To a scheduler that scores nothing, any node is as good.
         weights = DEFAULT_WEIGHTS
+        # That marks a config which eqclass generated. Any other filter that is off is the user's doing.
+        left_to_eqclass = CROSS_NODE_FILTERS if filters & REPLACEABLE_FILTERS else REPLACEABLE_FILTERS
     ignored_for_extenders = [
         resource.name
         for extender in config.extenders
@@ -72,8 +79,11 @@ def profile_of(entry: ProfileEntry, config: SchedulerFile, ours: Sequence[Extend
     gaps = [*_unknown_plugins(entry), *_unknown_arguments(entry), *_gaps_in_calls(ours)]
     return Profile(
         name=entry.scheduler_name,
-        filters=frozenset(name for name in DEFAULT_FILTERS if entry.runs(name, "filter")),
+        filters=filters,
+        unchecked=DEFAULT_FILTERS - filters - left_to_eqclass,
+        keeps_to_named_nodes=entry.runs("NodeAffinity", "preFilter") or "NodeAffinity" in left_to_eqclass,
         weights=weights,
+        scores_itself=scores_itself,
         preempts=entry.runs("DefaultPreemption", "postFilter"),
         strategy=ScoringStrategy(
             strategy.type,

@@ -9,7 +9,7 @@ from typing import Any
 
 from extender.manifests.documents import Place, plain
 from extender.manifests.templates import COUNT_KEYS, Found
-from extender.model.pod_spec import KNOWN_SPEC_FIELDS
+from extender.model.known_fields import KNOWN_SPEC_FIELDS
 
 _COUNT = re.compile(
     r"(?!max).*(replicas|instances|workers|executors|shards|members|servers|nodes"

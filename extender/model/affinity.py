@@ -6,9 +6,6 @@ from extender.model.memo import Memo
 from extender.model.pod_spec import Affinity, PodAffinityTerm
 from extender.model.selectors import NOTHING, Selector, label_selector
 
-# How much a running pod's required affinity attracts others: the scheduler's hardPodAffinityWeight.
-HARD_AFFINITY_WEIGHT = 1
-
 
 class Term(NamedTuple):
     """Pods in scope are those in `namespaces` or in a namespace that `namespace_selector` matches."""
@@ -25,9 +22,13 @@ class PodTerms(NamedTuple):
     preferences: tuple[tuple[Term, int], ...] = ()
     """The weight is negative for anti-affinity."""
 
-    def pulls(self) -> tuple[tuple[Term, int], ...]:
-        """How the pod, once running, moves the scores of the pods that its terms match."""
-        return (*self.preferences, *((term, HARD_AFFINITY_WEIGHT) for term in self.affinity))
+    def pulls(self) -> tuple[tuple[Term, int, bool], ...]:
+        """How the pod, once running, moves the scores of the pods that its terms match.
+
+        The last item tells a required term, whose weight each profile multiplies by its own.
+        """
+        preferred = [(term, weight, False) for term, weight in self.preferences]
+        return (*preferred, *((term, 1, True) for term in self.affinity))
 
 
 NO_TERMS = PodTerms()

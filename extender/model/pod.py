@@ -3,8 +3,9 @@
 import msgspec
 
 from extender.model.affinity import PodTerms, terms_of
+from extender.model.known_fields import find_unknown
 from extender.model.meta import ObjectMeta, Part
-from extender.model.pod_spec import KNOWN_SPEC_FIELDS, PodSpec, PodStatus
+from extender.model.pod_spec import PodSpec, PodStatus
 from extender.model.requests import Demand, demand_of
 from extender.model.selectors import label_selector
 
@@ -21,6 +22,8 @@ class Pod(Part, frozen=True):
     """Spec fields of a newer Kubernetes, as canonical JSON. Looked for in unbound pods only."""
     raw: bytes
     """The whole object as JSON. Kept for unbound pods only."""
+    unknown_parts: tuple[str, ...] = ()
+    """Known spec fields with an unknown field or value in them, such as `affinity.nodeAffinity`."""
 
     @property
     def uid(self) -> str:
@@ -66,12 +69,7 @@ class _WirePod(Part, frozen=True):
     status: PodStatus = PodStatus()
 
 
-class _SpecFields(Part, frozen=True):
-    spec: dict[str, msgspec.Raw]
-
-
 _wire_decoder = msgspec.json.Decoder(_WirePod)
-_fields_decoder = msgspec.json.Decoder(_SpecFields)
 
 
 def parse_pod(data: JsonBytes) -> Pod:
@@ -85,13 +83,5 @@ def parse_pod(data: JsonBytes) -> Pod:
     for constraint in spec.topology_spread_constraints:
         label_selector(constraint.label_selector)  # A bad operator must fail before any state changes.
     terms = terms_of(spec.affinity, metadata.namespace)
-    unknown, raw = ((), b"{}") if spec.node_name else (_unknown_fields(data), bytes(data))
-    return Pod(metadata, spec, wire.status, demand_of(spec, wire.status), terms, unknown, raw)
-
-
-def _unknown_fields(data: JsonBytes) -> tuple[tuple[str, str], ...]:
-    fields = _fields_decoder.decode(data).spec
-    return tuple(
-        (name, msgspec.json.encode(msgspec.json.decode(fields[name]), order="sorted").decode())
-        for name in sorted(fields.keys() - KNOWN_SPEC_FIELDS)
-    )
+    (fields, parts), raw = (((), ()), b"{}") if spec.node_name else (find_unknown(data), bytes(data))
+    return Pod(metadata, spec, wire.status, demand_of(spec, wire.status), terms, fields, raw, parts)

@@ -17,6 +17,7 @@ _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 class Resources(Part, frozen=True):
     requests: dict[str, Quantity] | None = None
+    limits: dict[str, Quantity] | None = None
 
 
 class Port(Part, frozen=True):
@@ -85,6 +86,10 @@ class ClaimSource(Part, frozen=True):
     claim_name: str = ""
 
 
+class ImageSource(Part, frozen=True):
+    reference: str = ""
+
+
 class Volume(Part, frozen=True):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
@@ -96,11 +101,12 @@ class Volume(Part, frozen=True):
     iscsi: Present | None = None
     portworx_volume: Present | None = None
     rbd: Present | None = None
+    image: ImageSource | None = None
 
     @property
     def is_disk(self) -> bool:
         """Whether the scheduler's volume filters have a say in where it can go."""
-        return self != Volume(self.name)
+        return self.image is None and self != Volume(self.name)
 
 
 class WorkloadReference(Part, frozen=True):
@@ -161,23 +167,11 @@ class PodStatus(Part, frozen=True):
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resources: Resources | None = None
+    allocated_resources: dict[str, Quantity] | None = None
 
     def condition(self, name: str) -> Condition | None:
         for each in self.conditions:
             if each.type == name:
                 return each
         return None
-
-
-# Every spec field of Kubernetes 1.34, and the two that name a gang. Any other might affect placement.
-KNOWN_SPEC_FIELDS = frozenset(
-    """
-    activeDeadlineSeconds affinity automountServiceAccountToken containers dnsConfig dnsPolicy
-    enableServiceLinks ephemeralContainers hostAliases hostIPC hostNetwork hostPID hostUsers hostname
-    hostnameOverride imagePullSecrets initContainers nodeName nodeSelector os overhead preemptionPolicy
-    priority priorityClassName readinessGates resourceClaims resources restartPolicy runtimeClassName
-    schedulerName schedulingGates schedulingGroup securityContext serviceAccount serviceAccountName
-    setHostnameAsFQDN shareProcessNamespace subdomain terminationGracePeriodSeconds tolerations
-    topologySpreadConstraints volumes workloadRef
-    """.split()  # noqa: SIM905
-)

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from extender.model.pod_spec import NodeAffinity, SpreadConstraint
+from extender.model.requests import is_extended
 
 DEFAULT_FILTERS = frozenset(
     {
@@ -23,6 +24,12 @@ DEFAULT_FILTERS = frozenset(
         "DynamicResources",
     }
 )
+CROSS_NODE_FILTERS = frozenset({"PodTopologySpread", "InterPodAffinity"})
+"""Off in the place mode of earlier releases."""
+REPLACEABLE_FILTERS = CROSS_NODE_FILTERS.union(
+    ("NodeUnschedulable", "NodeName", "TaintToleration", "NodeAffinity", "NodePorts", "NodeResourcesFit")
+)
+"""Off with `scheduler-config --all-filters`."""
 DEFAULT_WEIGHTS = (
     ("TaintToleration", 3),
     ("NodeAffinity", 2),
@@ -51,8 +58,14 @@ class Profile(msgspec.Struct, frozen=True, eq=False):
     name: str = "default-scheduler"
     filters: frozenset[str] = DEFAULT_FILTERS
     """The filter plugins that the scheduler runs itself."""
+    unchecked: frozenset[str] = frozenset()
+    """Those that the user turned off. eqclass runs all others, also those turned off so that it would."""
+    keeps_to_named_nodes: bool = True
+    """Whether NodeAffinity's PreFilter applies, which limits a pod to the nodes that it names."""
     weights: tuple[tuple[str, int], ...] = DEFAULT_WEIGHTS
     """The score plugins that are on."""
+    scores_itself: bool = True
+    """False if the scheduler's scoring was turned off so that eqclass would do it."""
     preempts: bool = True
     """Whether DefaultPreemption is on."""
     strategy: ScoringStrategy = ScoringStrategy()
@@ -70,12 +83,25 @@ class Profile(msgspec.Struct, frozen=True, eq=False):
     scores_reproduced: bool = True
     """False if one of those scores nodes, so that the scheduler must choose the node."""
 
+    @property
+    def has_hard_default_constraints(self) -> bool:
+        constraints = self.default_constraints
+        return bool(constraints and any(each.when_unsatisfiable == "DoNotSchedule" for each in constraints))
+
+    def ignores(self, resource: str) -> bool:
+        """Whether NodeResourcesFit passes a node that is short of it."""
+        listed = (
+            resource in self.ignored_resources or resource.partition("/")[0] in self.ignored_resource_groups
+        )
+        return listed and is_extended(resource)
+
 
 class OtherExtender(msgspec.Struct, frozen=True):
     url: str
     managed_resources: frozenset[str] = frozenset()
     """It is asked about the pods that name one of these, or about every pod if there are none."""
-    scores: bool = False
+    has_a_say: bool = False
+    """Whether it scores nodes, or filters them after eqclass, so that it needs more than one."""
 
 
 class SchedulerSetup(msgspec.Struct, frozen=True):

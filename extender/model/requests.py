@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from extender.model.memo import Memo
-from extender.model.pod_spec import Container, ContainerStatus, PodSpec, PodStatus
-from extender.model.quantity import MAX_REQUEST, Amounts, parse_all, parse_nanos, whole_units
+from extender.model.pod_spec import Container, ContainerStatus, PodSpec, PodStatus, Resources
+from extender.model.quantity import MAX_REQUEST, Amounts, Quantity, parse_all, parse_nanos, whole_units
 
 NATIVE_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 ANY_IP = "0.0.0.0"
-
-_Statuses = tuple[ContainerStatus, ...]
 
 # Scoring counts a container that requests nothing as if it asked for this much.
 _SCORING_DEFAULTS = parse_all({"cpu": "100m", "memory": "200Mi"})
@@ -29,6 +29,8 @@ class Demand(NamedTuple):
     scored_cpu: int
     scored_memory: int
     ports: tuple[HostPort, ...]
+    by_pod: "Demand | None" = None
+    """What it is where a resize counts by the pod's totals, if that differs. The ledger picks one."""
 
     def amount(self, resource: str) -> int:
         for name, amount in self.amounts:
@@ -37,35 +39,60 @@ class Demand(NamedTuple):
         return 0
 
 
+class _Held(NamedTuple):
+    """What the kubelet reports that a pod holds."""
+
+    containers: tuple[ContainerStatus, ...]
+    init_containers: tuple[ContainerStatus, ...]
+    resources: Resources | None
+    allocated: dict[str, Quantity] | None
+    infeasible: bool
+    """Whether it has refused the resize, so that the spec does not count."""
+
+
 _demands = Memo[Demand]()
 
 
 def demand_of(spec: PodSpec, status: PodStatus) -> Demand:
-    """A pod on a node also counts what its containers hold while they are being resized."""
+    """A pod on a node also counts what it holds while it is being resized."""
     held = _held(status) if spec.node_name else None
-    inputs = (spec.containers, spec.init_containers, spec.resources, spec.overhead, held)
-    return _demands.get(inputs, lambda: _demand(spec, _resized_request(*held) if held else _spec_request))
+
+    def compute() -> Demand:
+        demand = _demand(spec, held, by_pod=False)
+        if held is None or (by_pod := _demand(spec, held, by_pod=True)) == demand:
+            return demand
+        return demand._replace(by_pod=by_pod)
+
+    return _demands.get((spec.containers, spec.init_containers, spec.resources, spec.overhead, held), compute)
 
 
-def _demand(spec: PodSpec, request: Callable[[Container], Amounts]) -> Demand:
-    pod_level = _pod_level(spec)
+def _demand(spec: PodSpec, held: _Held | None, by_pod: bool) -> Demand:
+    def total(defaults: Amounts) -> Amounts:
+        if held is not None and by_pod:
+            return _largest_total(spec, held, defaults)
+        request = _spec_request if held is None else _resized_request(held)
+        return _total(spec, lambda container: defaults | request(container))
+
+    pod_level = _pod_level(spec, held, by_pod)
     overhead = parse_all(spec.overhead) if spec.overhead else {}
-    real = whole_units(_add(_total(spec, request) | pod_level, overhead), MAX_REQUEST)
+    real = whole_units(_add(total({}) | pod_level, overhead), MAX_REQUEST)
     defaults = _SCORING_DEFAULTS
     if pod_level:
         defaults = {name: amount for name, amount in defaults.items() if name not in real}
-    with_defaults = _total(spec, lambda container: defaults | request(container))
-    scored = whole_units(_add(with_defaults | pod_level, overhead), MAX_REQUEST)
+    scored = whole_units(_add(total(defaults) | pod_level, overhead), MAX_REQUEST)
     names = [*NATIVE_RESOURCES, *sorted(filter(_is_scalar, real))]
     amounts = tuple([(name, real[name]) for name in names if real.get(name)])
     return Demand(amounts, scored.get("cpu", 0), scored.get("memory", 0), _host_ports(spec))
 
 
-def container_cpu_and_memory(spec: PodSpec) -> tuple[int, int]:
+def container_demand(spec: PodSpec) -> Demand:
     """What NodeResourcesFit's score takes the incoming pod to ask for: it skips pod-level requests."""
-    total = _total(spec, lambda container: _SCORING_DEFAULTS | _spec_request(container))
-    amounts = whole_units(_add(total, parse_all(spec.overhead or {})), MAX_REQUEST)
-    return amounts.get("cpu", 0), amounts.get("memory", 0)
+    return demand_of(replace(spec, resources=Resources(), node_name=""), PodStatus())
+
+
+def is_extended(name: str) -> bool:
+    """Whether it is a resource such as example.com/gpu, which Kubernetes itself does not define."""
+    return "/" in name and "kubernetes.io/" not in name and not name.startswith("requests.")
 
 
 def _total(spec: PodSpec, request: Callable[[Container], Amounts]) -> Amounts:
@@ -85,34 +112,77 @@ def _spec_request(container: Container) -> Amounts:
     return parse_all(container.resources.requests or {})
 
 
-def _held(status: PodStatus) -> tuple[_Statuses, _Statuses, bool]:
+def _held(status: PodStatus) -> _Held | None:
+    if not (status.container_statuses or status.init_container_statuses or status.resources):
+        return None
     pending = status.condition("PodResizePending")
-    infeasible = pending is not None and pending.reason == "Infeasible"
-    return status.container_statuses, status.init_container_statuses, infeasible
+    return _Held(
+        status.container_statuses,
+        status.init_container_statuses,
+        status.resources,
+        status.allocated_resources,
+        infeasible=pending is not None and pending.reason == "Infeasible",
+    )
 
 
-def _resized_request(main: _Statuses, init: _Statuses, infeasible: bool) -> Callable[[Container], Amounts]:
-    held = {
+def _resized_request(held: _Held) -> Callable[[Container], Amounts]:
+    amounts = {
         entry.name: _larger(
             parse_all(entry.resources.requests or {}), parse_all(entry.allocated_resources or {})
         )
-        for entry in (*main, *init)
+        for entry in (*held.containers, *held.init_containers)
         if entry.resources is not None
     }
-    resizable = {entry.name for entry in main}
+    resizable = {entry.name for entry in held.containers}
 
     def request(container: Container) -> Amounts:
-        if container.name not in held or not (container.name in resizable or container.is_sidecar):
+        if container.name not in amounts or not (container.name in resizable or container.is_sidecar):
             return _spec_request(container)
-        return held[container.name] if infeasible else _larger(held[container.name], _spec_request(container))
+        return _larger(amounts[container.name], {} if held.infeasible else _spec_request(container))
 
     return request
 
 
-def _pod_level(spec: PodSpec) -> Amounts:
+def _largest_total(spec: PodSpec, held: _Held, defaults: Amounts) -> Amounts:
+    """The largest of what the pod asks for, what the kubelet has set aside for it, and what it runs with."""
+    statuses = {entry.name: entry for entry in (*held.containers, *held.init_containers)}
+
+    def allocated(container: Container) -> Amounts:
+        entry = statuses.get(container.name)
+        if entry is not None and entry.allocated_resources:
+            return defaults | parse_all(entry.allocated_resources)
+        return defaults if held.infeasible else defaults | _spec_request(container)
+
+    def in_use(container: Container) -> Amounts:
+        entry = statuses.get(container.name)
+        if entry is not None and entry.resources is not None and entry.resources.requests:
+            return defaults | parse_all(entry.resources.requests)
+        return allocated(container)
+
+    if held.allocated and held.resources is not None and held.resources.requests:
+        total = _larger(parse_all(held.allocated), parse_all(held.resources.requests))
+    else:
+        total = _larger(_total(spec, allocated), _total(spec, in_use))
+    if held.infeasible:
+        return total
+    return _larger(total, _total(spec, lambda container: defaults | _spec_request(container)))
+
+
+def _pod_level(spec: PodSpec, held: _Held | None, by_pod: bool) -> Amounts:
+    asked = _pod_level_only(spec.resources.requests)
+    # The status has these only where pods can be resized as a whole, so no version need be checked.
+    if not asked or held is None or held.resources is None:
+        return asked
+    amounts = _larger(_pod_level_only(held.resources.requests), _pod_level_only(held.allocated))
+    if not held.infeasible:
+        amounts = _larger(amounts, asked)
+    return amounts if by_pod else {name: amounts.get(name, 0) for name in asked}
+
+
+def _pod_level_only(quantities: dict[str, Quantity] | None) -> Amounts:
     return {
         name: parse_nanos(quantity)
-        for name, quantity in (spec.resources.requests or {}).items()
+        for name, quantity in (quantities or {}).items()
         if name in ("cpu", "memory") or name.startswith("hugepages-")
     }
 
@@ -140,6 +210,8 @@ def _larger(left: Amounts, right: Amounts) -> Amounts:
 
 
 def _is_scalar(name: str) -> bool:
-    if name.startswith(("hugepages-", "attachable-volumes-")) or "kubernetes.io/" in name:
-        return True
-    return "/" in name and not name.startswith("requests.")
+    return (
+        name.startswith(("hugepages-", "attachable-volumes-"))
+        or "kubernetes.io/" in name
+        or is_extended(name)
+    )

@@ -4,7 +4,7 @@ from typing import Any
 
 from extender.predicates.base import Predicate
 from extender.predicates.inter_pod_affinity import InterPodAffinity
-from extender.predicates.node_affinity import NamedNodes, NodeAffinity
+from extender.predicates.node_affinity import AddedAffinity, NamedNodes, NodeAffinity
 from extender.predicates.node_name import NodeName
 from extender.predicates.node_ports import NodePorts
 from extender.predicates.node_resources import NodeResourcesFit
@@ -19,6 +19,7 @@ PREDICATES: tuple[type[Predicate[Any]], ...] = (
     NodeUnschedulable,
     NodeName,
     TaintToleration,
+    AddedAffinity,
     NodeAffinity,
     NodePorts,
     NodeResourcesFit,

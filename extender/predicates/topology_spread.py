@@ -8,10 +8,11 @@ import numpy as np
 from extender.cluster.arrays import Mask, Rows, Where, lowest
 from extender.cluster.cluster import Cluster
 from extender.cluster.columns import ABSENT
+from extender.cluster.default_spreading import default_selector
 from extender.cluster.domains import DomainCounts
 from extender.cluster.eligibility import eligible_nodes
 from extender.cluster.tallies import Tally
-from extender.model.placement import Spread, spreads
+from extender.model.placement import Spread, default_spreads, spreads
 from extender.model.pod import Pod
 from extender.model.selectors import NOTHING
 from extender.predicates.base import NO_DOMAINS, UNLIMITED, Codes, DomainLimit, Predicate, merged
@@ -83,7 +84,15 @@ class PodTopologySpread(Predicate[tuple[Spread, ...]]):
 
     @staticmethod
     def fragment_of(pod: Pod, cluster: Cluster) -> tuple[Spread, ...] | None:
-        return spreads(pod, "DoNotSchedule") or None if pod.spec.topology_spread_constraints else None
+        if pod.spec.topology_spread_constraints:
+            return spreads(pod, "DoNotSchedule", cluster.server_version) or None
+        profile = cluster.profile_of(pod)
+        if profile is None or not profile.has_hard_default_constraints:
+            return None
+        selector = default_selector(pod, cluster)
+        return (
+            default_spreads(pod, profile.default_constraints, "DoNotSchedule", selector) if selector else None
+        )
 
     def catch_up(self) -> list[int] | None:
         return merged(constraint.catch_up() for constraint in self._constraints)

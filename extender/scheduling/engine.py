@@ -194,7 +194,7 @@ class Engine:
         bypass = await context.receive(pod)
         scores = dict.fromkeys(offered, 0)
         rows = context.nodes.rows([name for name in scores if name in context.nodes])
-        if len(rows) and (highest := context.scores.highest_total):
+        if len(rows) and (highest := context.scores.highest_total(pod)):
             context.ledger.view_as(pod.spec.priority)
             own = context.ledger.get(pod.uid)
             with context.ledger.without([own] if own else []):

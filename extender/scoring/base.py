@@ -7,6 +7,7 @@ from typing import ClassVar, Generic, TypeVar
 from extender.cluster.arrays import Integers, Rows, highest
 from extender.cluster.cluster import Cluster
 from extender.model.pod import Pod
+from extender.model.profile import Profile
 
 MAX_SCORE = 100
 
@@ -23,6 +24,8 @@ class Scorer(ABC, Generic[F]):
     """That of the scheduler's plugin."""
     packs = False
     """Whether a node scores higher, and not lower, once it has got a pod."""
+    is_monotone = True
+    """False if a pod may raise a node's score and the next lower it, or the other way round."""
 
     def __init__(self, fragment: F, cluster: Cluster) -> None:
         self.fragment = fragment
@@ -30,8 +33,8 @@ class Scorer(ABC, Generic[F]):
 
     @staticmethod
     @abstractmethod
-    def fragment_of(pod: Pod, cluster: Cluster) -> F | None:
-        """All that it reads of the pod, in canonical form. None if it has nothing to say."""
+    def fragment_of(pod: Pod, cluster: Cluster, profile: Profile) -> F | None:
+        """All that it reads of the pod and the profile, in canonical form. None if it has nothing to say."""
 
     @abstractmethod
     def score(self, rows: Rows) -> Scores:

@@ -7,6 +7,8 @@ import numpy as np
 from extender.cluster.arrays import Integers
 from extender.cluster.cluster import Cluster
 from extender.model.pod import Pod
+from extender.model.profile import Profile
+from extender.model.releases import IMAGE_VOLUMES_ARE_SCORED, since
 from extender.scoring.base import MAX_SCORE, StaticScorer
 
 _NEGLIGIBLE_BYTES = 23 * 2**20
@@ -22,10 +24,13 @@ class ImageLocality(StaticScorer[Images]):
     name = "ImageLocality"
 
     @staticmethod
-    def fragment_of(pod: Pod, cluster: Cluster) -> Images | None:
+    def fragment_of(pod: Pod, cluster: Cluster, profile: Profile) -> Images | None:
         names = [_tagged(container.image) for container in (*pod.spec.init_containers, *pod.spec.containers)]
+        containers = len(names)
+        if pod.spec.volumes and since(IMAGE_VOLUMES_ARE_SCORED, cluster.server_version):
+            names += [_tagged(volume.image.reference) for volume in pod.spec.volumes if volume.image]
         present = sorted(name for name in names if name in cluster.nodes.images)
-        return Images(tuple(present), len(names)) if present else None
+        return Images(tuple(present), containers) if present else None
 
     def raw_scores(self) -> Integers:
         images = self.nodes.images

@@ -9,13 +9,15 @@ from extender.cluster.cluster import Cluster
 from extender.cluster.domains import counts_by_key
 from extender.cluster.lookalikes import HeldTerm, selectable_labels
 from extender.model.pod import Pod
+from extender.model.profile import Profile
 from extender.model.selectors import Selector, matches
 from extender.scoring.base import MAX_SCORE, Scorer, Scores
 
 
 class Pulls(NamedTuple):
     own: tuple[tuple[str, Selector, int], ...]
-    others: tuple[HeldTerm, ...]
+    others: tuple[tuple[HeldTerm, int], ...]
+    """The terms of running pods, each with its weight under the profile."""
 
 
 class InterPodAffinity(Scorer[Pulls]):
@@ -26,18 +28,25 @@ class InterPodAffinity(Scorer[Pulls]):
         tallies = cluster.counts.tallies
         own = [(key, tallies.parts_matching(selector, weight)) for key, selector, weight in fragment.own]
         others = [
-            (held.term.topology_key, [(tallies.holding(held), held.weight)]) for held in fragment.others
+            (held.term.topology_key, [(tallies.holding(held), weight)]) for held, weight in fragment.others
         ]
         self._pulls = counts_by_key(self.nodes, (*own, *others))
 
     @staticmethod
-    def fragment_of(pod: Pod, cluster: Cluster) -> Pulls | None:
+    def fragment_of(pod: Pod, cluster: Cluster, profile: Profile) -> Pulls | None:
+        if profile.ignore_preferred_terms_of_existing_pods and not pod.terms.preferences:
+            # The scheduler then skips their required terms too.
+            return None
         namespaces = cluster.namespaces
         own = [
             (term.topology_key, namespaces.resolve(term), weight) for term, weight in pod.terms.preferences
         ]
         matching = cluster.counts.terms_pulling(selectable_labels(pod))
-        others = sorted(held for held in matching if namespaces.covers(held.term, pod.metadata.namespace))
+        others = sorted(
+            (held, held.weight * (profile.hard_pod_affinity_weight if held.required else 1))
+            for held in matching
+            if namespaces.covers(held.term, pod.metadata.namespace)
+        )
         return Pulls(tuple(own), tuple(others)) if own or others else None
 
     def counts_copies(self, pod: Pod) -> bool:

@@ -1,22 +1,22 @@
 """Soft topology spread constraints, and the default spreading of a controller's pods."""
 
 import math
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 
 from extender.cluster.arrays import Rows, highest, lowest
 from extender.cluster.cluster import Cluster
 from extender.cluster.columns import ABSENT
+from extender.cluster.default_spreading import default_selector, siblings
 from extender.cluster.domains import DomainCounts
 from extender.cluster.eligibility import eligible_nodes
-from extender.model.node import HOSTNAME, ZONE
-from extender.model.placement import Alternatives, Eligibility, Spread, living_in, required_nodes, spreads
+from extender.model.node import HOSTNAME
+from extender.model.placement import Spread, default_spreads, spreads
 from extender.model.pod import Pod
-from extender.model.selectors import CONTROLLER, NODE_NAME, Requirement
+from extender.model.profile import Profile
+from extender.model.selectors import NODE_NAME
 from extender.scoring.base import MAX_SCORE, Scorer, Scores
-
-_DEFAULT_SKEWS = ((HOSTNAME, 3), (ZONE, 5))
 
 
 class PodTopologySpread(Scorer[tuple[Spread, ...]]):
@@ -27,21 +27,22 @@ class PodTopologySpread(Scorer[tuple[Spread, ...]]):
         self._counts = [_counts(spread, cluster) for spread in fragment]
 
     @staticmethod
-    def fragment_of(pod: Pod, cluster: Cluster) -> tuple[Spread, ...] | None:
+    def fragment_of(pod: Pod, cluster: Cluster, profile: Profile) -> tuple[Spread, ...] | None:
         if pod.spec.topology_spread_constraints:
-            return spreads(pod, "ScheduleAnyway") or None
-        controller = pod.metadata.controller
-        return (
-            _defaults(pod.metadata.namespace, controller.uid, required_nodes(pod.spec))
-            if controller
-            else None
-        )
+            return spreads(pod, "ScheduleAnyway", cluster.server_version) or None
+        selector = default_selector(pod, cluster)
+        if not selector and not profile.scores_itself:
+            # Where no scheduler has a score to keep to, the pods of a Job or any other controller spread too.
+            selector = siblings(pod)
+        if not selector:
+            return None
+        return default_spreads(pod, profile.default_constraints, "ScheduleAnyway", selector) or None
 
     def score(self, rows: Rows) -> Scores:
         keys = self.fragment[0].eligibility.keys
         if all(map(self.nodes.has_everywhere, keys)):
             return self._rank(rows)
-        # With the pod's own constraints, a node that lacks a key gets 0 and is left out of the ranking.
+        # Except under the scheduler's own defaults, a node that lacks a key gets 0 and is not ranked.
         labelled = np.logical_and.reduce([self.nodes.labels.column(key).ids[rows] for key in keys])
         scores = np.zeros(len(rows), np.int64)
         if labelled.any():
@@ -64,14 +65,6 @@ class PodTopologySpread(Scorer[tuple[Spread, ...]]):
         raw = (crowding + 0.5).astype(np.int64)
         most, least = highest(raw), lowest(raw)
         return (most + least - raw) * MAX_SCORE // most if most > least else MAX_SCORE
-
-
-@lru_cache(maxsize=1024)
-def _defaults(namespace: str, controller: str, selection: Alternatives | None) -> tuple[Spread, ...]:
-    siblings = living_in(namespace, (Requirement(CONTROLLER, "In", (controller,)),))
-    return tuple(
-        Spread(key, skew, 1, siblings, True, Eligibility((), selection)) for key, skew in _DEFAULT_SKEWS
-    )
 
 
 def _counts(spread: Spread, cluster: Cluster) -> DomainCounts:

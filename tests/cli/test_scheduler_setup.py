@@ -173,7 +173,7 @@ def test_eqclass_is_told_from_other_extenders(read):
     other = {"urlPrefix": "http://a", "prioritizeVerb": "p", "managedResources": [{"name": GPU}]}
     pair = [OURS | {"ignorable": True, "bindVerb": "bind"}, OURS | {"ignorable": True, "filterVerb": "batch"}]
     setup = read(extenders=[other, *pair])
-    assert setup.other_extenders == (OtherExtender("http://a", frozenset([GPU]), scores=True),)
+    assert setup.other_extenders == (OtherExtender("http://a", frozenset([GPU]), has_a_say=True),)
     assert (setup.places, setup.binds, setup.fails_open) == (True, True, True)
     assert setup.profiles["default-scheduler"].not_reproduced == ()
     assert "no `batch` entry" in read(extenders=pair[:1]).profiles["default-scheduler"].not_reproduced[0]

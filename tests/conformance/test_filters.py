@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from extender.predicates import PREDICATES
+from extender.predicates.node_affinity import AddedAffinity
 from extender.predicates.node_name import NodeName
 from tests.conformance import volumes
 from tests.conformance.history import Asked, History, mismatches
@@ -12,7 +13,7 @@ from tests.driver import World
 from tests.reference import Change, Generator
 
 # A real scheduler never sees a pod that has `nodeName`, so that predicate is held to the reference.
-REACHABLE = [predicate for predicate in PREDICATES if predicate is not NodeName]
+REACHABLE = [predicate for predicate in PREDICATES if predicate not in (NodeName, AddedAffinity)]
 
 
 def test_engine_agrees_with_the_scheduler(histories, oracle):

@@ -5,12 +5,16 @@ import pytest
 
 from devkit import builders as b
 from extender.model.config import ScoringConfig
-from extender.scoring import weighted_scorers
+from extender.scoring import scoring_profile, weighted_scorers
 from tests.conformance import scores
 from tests.conformance.rig import STRATEGIES
 from tests.reference.random_scoring import CONTROLLERS, OWNER_LABEL, ScoringGenerator
 
-STRATEGY_OF = {scorer: each for each in STRATEGIES for scorer in weighted_scorers(ScoringConfig(each))}
+STRATEGY_OF = {
+    scorer: each
+    for each in STRATEGIES
+    for scorer in weighted_scorers(scoring_profile(None, ScoringConfig(each)))
+}
 REPLICA_SET = CONTROLLERS[0]
 SELECTED = {OWNER_LABEL: REPLICA_SET["metadata"]["name"]}
 
