@@ -5,7 +5,7 @@ import sys
 import time
 
 from devkit import DEFAULT_VERSION, ControlPlane
-from tests.conformance.long_runs import run_filters, run_scores, run_volumes
+from tests.conformance.long_runs import run_filters, run_profiles, run_scores, run_volumes
 from tests.conformance.oracle import Oracle
 
 
@@ -15,15 +15,19 @@ def main() -> None:
     parser.add_argument("--pods", type=int, default=0, help="for the filters")
     parser.add_argument("--volume-pods", type=int, default=0, help="for the volume filters")
     parser.add_argument("--scored-pods", type=int, default=0, help="for the scorers")
+    parser.add_argument("--profile-pods", type=int, default=0, help="for the settings of a profile")
     parser.add_argument("--seed", type=int, default=0, help="of the first cluster; the others count up")
     arguments = parser.parse_args()
     parts = [
         ("Scores", run_scores, arguments.scored_pods),
+        ("Profiles", run_profiles, arguments.profile_pods),
         ("Volumes", run_volumes, arguments.volume_pods),
         ("Filters", run_filters, arguments.pods),
     ]
     if not (parts := [(title, run, count) for title, run, count in parts if count > 0]):
-        parser.error("give at least one of --pods, --volume-pods and --scored-pods a positive number")
+        parser.error(
+            "give at least one of --pods, --volume-pods, --scored-pods and --profile-pods a positive number"
+        )
     wrong = 0
     with ControlPlane(arguments.kubernetes) as plane, Oracle(plane) as oracle:
         for title, run, pod_count in parts:

@@ -1,4 +1,4 @@
-"""The three comparisons at length. Each prints its figures and returns its number of mismatches."""
+"""The comparisons at length. Each prints its figures and returns its number of mismatches."""
 
 import itertools
 import json
@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
-from tests.conformance import scores, volumes
+from tests.conformance import profiles, scores, volumes
 from tests.conformance.history import Asked, mismatches, record
 from tests.conformance.oracle import Answer, Oracle
 from tests.conformance.rig import STRATEGIES
@@ -15,6 +15,7 @@ from tests.conformance.shrink import describe_mismatch
 from tests.conformance.versions import NAMESPACE_SELECTOR, as_scored_by, reference_for, upgraded
 from tests.driver import World
 from tests.reference import Generator
+from tests.reference.random_profiles import ProfileGenerator, ProfileScoringGenerator
 from tests.reference.random_scoring import ScoringGenerator
 from tests.reference.random_volumes import VolumeGenerator
 
@@ -80,7 +81,9 @@ def run_scores(oracle: Oracle, pod_count: int, first_seed: int) -> int:
             for step in history
         ]
         for each, allowed in zip(
-            scores.compare(history, strategy), scores.compare(adjusted, strategy), strict=True
+            scores.compare(history, scores.world_for(strategy)),
+            scores.compare(adjusted, scores.world_for(strategy)),
+            strict=True,
         ):
             scorer = strategy if each.plugin == "NodeResourcesFit" else each.plugin
             compared += len(each.theirs)
@@ -97,6 +100,27 @@ def run_scores(oracle: Oracle, pod_count: int, first_seed: int) -> int:
     _print_counts("Pods touched by a known difference", differences)
     print(f"Mismatches: {wrong.total()}", *(f"{scorer} {count}" for scorer, count in wrong.items()))
     return wrong.total()
+
+
+def run_profiles(oracle: Oracle, pod_count: int, first_seed: int) -> int:
+    """So many pods through the filters, and as many through the scorers."""
+    verdicts, ranked, compared, wrong = Counter[str](), Counter[str](), 0, 0
+    for seed, count in _clusters(pod_count, first_seed):
+        filtered = record(oracle, ProfileGenerator(seed), count)
+        scored = scores.record(oracle, ProfileScoringGenerator(seed), count)
+        for pod, answer in (step for step in filtered if isinstance(step, Asked)):
+            verdicts[pod["spec"]["schedulerName"]] += len(answer)
+        for each in scores.compare(scored, profiles.new_world()):
+            compared += len(each.theirs)
+            ranked[each.pod["spec"]["schedulerName"]] += each.ranks_nodes
+        differences = [*profiles.filter_differences(filtered), *profiles.score_differences(scored)]
+        if differences and not wrong:
+            print(f"The engine is wrong on seed {seed}.\n{differences[0]}", flush=True)
+        wrong += len(differences)
+    _print_counts(f"{verdicts.total()} node verdicts", verdicts)
+    _print_counts(f"{compared} scores. Times that a scorer told the nodes apart", ranked)
+    print(f"Mismatches: {wrong}")
+    return wrong
 
 
 def _clusters(pod_count: int, first_seed: int) -> Iterator[tuple[int, int]]:

@@ -5,7 +5,7 @@ import itertools
 from devkit import Api, ControlPlane, Scheduler, start_scheduler
 from devkit import builders as b
 from tests.conformance.mirror import NAME_LABEL
-from tests.reference.random_scoring import CONTROLLERS
+from tests.reference.random_profiles import FILTERING, SCORING, SELECTING, off, profile, strategy
 from tests.reference.vocabulary import NAMESPACES, NODE_NAMES
 
 SENTINEL = "sentinel"
@@ -21,7 +21,14 @@ def start_rig(plane: ControlPlane, extender: dict) -> Scheduler:
         "percentageOfNodesToScore": 100,
         "podInitialBackoffSeconds": 600,
         "podMaxBackoffSeconds": 600,
-        "profiles": [_filtering_profile(), *map(_scoring_profile, STRATEGIES)],
+        "profiles": [
+            *(_filtering(name, each) for name, each in {"default-scheduler": profile(), **FILTERING}.items()),
+            *(
+                _scoring(scheduler_name(each), profile(NodeResourcesFit=strategy(each)))
+                for each in STRATEGIES
+            ),
+            *(_scoring(name, each) for name, each in SCORING.items()),
+        ],
         "extenders": [extender],
     }
     flags = [
@@ -44,7 +51,7 @@ def scheduler_name(strategy: str) -> str:
 
 def _create_fixtures(api: Api) -> None:
     api.create(b.namespace(SENTINEL))
-    objects = [SENTINEL_NODE, b.pod(SENTINEL, namespace=SENTINEL, node=SENTINEL), *CONTROLLERS]
+    objects = [SENTINEL_NODE, b.pod(SENTINEL, namespace=SENTINEL, node=SENTINEL), *SELECTING]
     nodes = [SENTINEL, *NODE_NAMES]
     for node in nodes:
         driver = {"name": f"not-on-{node}", "nodeID": node, "allocatable": {"count": 0}}
@@ -60,19 +67,15 @@ def _create_fixtures(api: Api) -> None:
     api.create_many(objects)
 
 
-def _filtering_profile() -> dict:
-    plugins = {
-        "filter": {"enabled": [{"name": "NodeVolumeLimits"}]},  # Moves it, and so the masks, to the front.
-        "postFilter": {"disabled": [{"name": "*"}]},
-    }
-    return {"schedulerName": "default-scheduler", "plugins": plugins}
+def _filtering(name: str, settings: dict) -> dict:
+    plugins = settings["plugins"]
+    # Listing it moves it, and so the masks, to the front.
+    first = plugins.get("filter", {}) | {"enabled": [{"name": "NodeVolumeLimits"}]}
+    return settings | {"schedulerName": name, "plugins": plugins | {"filter": first, "postFilter": off("*")}}
 
 
-def _scoring_profile(strategy: str) -> dict:
+def _scoring(name: str, settings: dict) -> dict:
     """No filters, so that every pod is scored, and on exactly the nodes that it names."""
-    plugins = {
-        "multiPoint": {"disabled": [{"name": "VolumeBinding"}, {"name": "DynamicResources"}]},
-        **{point: {"disabled": [{"name": "*"}]} for point in ("preFilter", "filter", "postFilter")},
-    }
-    fit = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": strategy}}}
-    return {"schedulerName": scheduler_name(strategy), "plugins": plugins, "pluginConfig": [fit]}
+    plugins = settings["plugins"] | dict.fromkeys(("preFilter", "filter", "postFilter"), off("*"))
+    plugins["multiPoint"] = plugins.get("multiPoint", {}) | off("VolumeBinding", "DynamicResources")
+    return settings | {"schedulerName": name, "plugins": plugins}

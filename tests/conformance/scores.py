@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 import yaml
 
 from devkit import wait_for
@@ -15,10 +16,11 @@ from tests.conformance.mirror import creatable
 from tests.conformance.oracle import Oracle
 from tests.conformance.rig import SENTINEL_NODE, scheduler_name
 from tests.conformance.scripted_extender import CANDIDATES
-from tests.driver import World
+from tests.driver import World, decode
 from tests.reference import Change
 from tests.reference.generator import key_of
 from tests.reference.matching import name_of
+from tests.reference.random_profiles import SELECTING
 from tests.reference.random_scoring import ScoringGenerator
 
 WEIGHTS: dict[str, int] = msgspec.to_builtins(Weights())
@@ -54,7 +56,8 @@ class Comparison(NamedTuple):
 ScoreHistory = list[Change | Scored]
 
 
-def record(oracle: Oracle, generator: ScoringGenerator, pod_count: int, strategy: str) -> ScoreHistory:
+def record(oracle: Oracle, generator: ScoringGenerator, pod_count: int, strategy: str = "") -> ScoreHistory:
+    """Without a strategy, each pod names its own profile."""
     history = load(oracle, generator.objects)
     for done in range(0, pod_count, PODS_PER_BATCH):
         count = min(PODS_PER_BATCH, pod_count - done)
@@ -65,7 +68,7 @@ def record(oracle: Oracle, generator: ScoringGenerator, pod_count: int, strategy
 
 def load(oracle: Oracle, objects: list[dict]) -> ScoreHistory:
     # ImageLocality divides by the number of nodes, and the sentinel is one.
-    return [Change("put", obj) for obj in (SENTINEL_NODE, *oracle.mirror.load(objects))]
+    return [Change("put", obj) for obj in (SENTINEL_NODE, *SELECTING, *oracle.mirror.load(objects))]
 
 
 def score(oracle: Oracle, probes: list[tuple[dict, list[str]]], strategy: str) -> ScoreHistory:
@@ -85,27 +88,36 @@ def score(oracle: Oracle, probes: list[tuple[dict, list[str]]], strategy: str) -
     history: ScoreHistory = []
     for pod, (_, nodes), deleted in zip(stored, probes, bound, strict=True):
         scores = dict(logged[name_of(pod)])
-        assert {"NodeResourcesFit"} <= scores.keys() <= WEIGHTS.keys(), f"unexpected log: {scores}"
+        assert {"TaintToleration"} <= scores.keys() <= WEIGHTS.keys(), f"unexpected log: {scores}"
         assert deleted["spec"]["nodeName"] == nodes[0]
         history += [Scored(pod, nodes, scores), Change("put", pod | {"spec": deleted["spec"]})]
     return [*history, *(Change("remove", pod) for pod in bound)]
 
 
-def compare(history: ScoreHistory, strategy: str) -> Iterator[Comparison]:
-    world = World(config=msgspec.structs.replace(DEFAULT_CONFIG, scoring=ScoringConfig(strategy)))
+def world_for(strategy: str) -> World:
+    """One that has no profiles, and takes the strategy from its own config."""
+    return World(config=msgspec.structs.replace(DEFAULT_CONFIG, scoring=ScoringConfig(strategy)))
+
+
+def compare(history: ScoreHistory, world: World) -> Iterator[Comparison]:
     for step in history:
         if isinstance(step, Change):
             getattr(world, step.action)(step.obj)
             continue
-        ours, silent = world.scores(step.pod, step.nodes), dict.fromkeys(step.nodes, 0)
-        for plugin, weight in WEIGHTS.items():
-            weighted = {node: value * weight for node, value in ours.get(plugin, silent).items()}
-            yield Comparison(plugin, step.pod, step.scores.get(plugin, silent), weighted)
+        rows, silent = world.engine.cluster.nodes.rows(step.nodes), dict.fromkeys(step.nodes, 0)
+        ours = {
+            plugin: dict(zip(step.nodes, np.broadcast_to(weight * values, len(rows)).tolist(), strict=True))
+            for plugin, weight, values in world.engine.cache.scores.parts(
+                decode(step.pod), rows, bypass=False
+            )
+        }
+        for plugin in WEIGHTS:
+            yield Comparison(plugin, step.pod, step.scores.get(plugin, silent), ours.get(plugin, silent))
 
 
 def _probe(pod: dict, nodes: list[str], strategy: str) -> dict:
     metadata = pod["metadata"] | {"annotations": {CANDIDATES: ",".join(nodes)}}
-    spec = pod["spec"] | {"schedulerName": scheduler_name(strategy)}
+    spec = pod["spec"] | ({"schedulerName": scheduler_name(strategy)} if strategy else {})
     return creatable(pod | {"metadata": metadata, "spec": spec})
 
 

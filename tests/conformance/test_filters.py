@@ -13,6 +13,7 @@ from tests.driver import World
 from tests.reference import Change, Generator
 
 # A real scheduler never sees a pod that has `nodeName`, so that predicate is held to the reference.
+# AddedAffinity needs a profile: see test_profiles.py.
 REACHABLE = [predicate for predicate in PREDICATES if predicate not in (NodeName, AddedAffinity)]
 
 

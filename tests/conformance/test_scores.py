@@ -30,7 +30,9 @@ def recorded(oracle) -> dict[str, list[scores.ScoreHistory]]:
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_every_score_equals_the_schedulers(recorded, strategy):
-    comparisons = [each for history in recorded[strategy] for each in scores.compare(history, strategy)]
+    comparisons = [
+        each for history in recorded[strategy] for each in scores.compare(history, scores.world_for(strategy))
+    ]
 
     for each in comparisons:
         assert each.ours == each.theirs, each.describe()
@@ -47,12 +49,14 @@ def test_a_scorer_that_is_one_point_off_is_caught(recorded, scorer, monkeypatch)
     real, strategy = scorer.score, STRATEGY_OF[scorer]
     monkeypatch.setattr(scorer, "score", score)
 
-    comparisons = [each for history in recorded[strategy] for each in scores.compare(history, strategy)]
+    comparisons = [
+        each for history in recorded[strategy] for each in scores.compare(history, scores.world_for(strategy))
+    ]
 
     assert {each.plugin for each in comparisons if each.ours != each.theirs} == {scorer.name}
 
 
-def test_default_spreading_covers_a_jobs_pods_unlike_the_schedulers(oracle):
+def test_without_a_profile_default_spreading_covers_a_jobs_pods_unlike_the_schedulers(oracle):
     job = b.indexed_job("batch", 2)
 
     spread = _default_spread(oracle, b.pod("first", owner=job, node="n0"), b.pod("second", owner=job))
@@ -61,13 +65,13 @@ def test_default_spreading_covers_a_jobs_pods_unlike_the_schedulers(oracle):
     assert spread.ours["n0"] < spread.ours["n1"]
 
 
-def test_default_spreading_ignores_a_pod_that_only_shares_the_labels_unlike_the_schedulers(oracle):
+def test_default_spreading_counts_a_pod_that_only_shares_the_labels(oracle):
     stranger = b.pod("stranger", labels=SELECTED, node="n0")
 
     spread = _default_spread(oracle, stranger, b.pod("replica", labels=SELECTED, owner=REPLICA_SET))
 
-    assert spread.theirs["n0"] < spread.theirs["n1"]
-    assert spread.ours["n0"] == spread.ours["n1"]
+    assert spread.ours["n0"] < spread.ours["n1"]
+    assert spread.ours == spread.theirs
 
 
 def test_default_spreading_tells_an_empty_zone_from_none_unlike_the_schedulers(oracle):
@@ -81,4 +85,8 @@ def test_default_spreading_tells_an_empty_zone_from_none_unlike_the_schedulers(o
 def _default_spread(oracle, running, pending, zones=("z0", "z1")) -> scores.Comparison:
     history = scores.load(oracle, [b.node("n0", zone=zones[0]), b.node("n1", zone=zones[1]), running])
     history += scores.score(oracle, [(pending, ["n0", "n1"])], STRATEGIES[0])
-    return next(each for each in scores.compare(history, STRATEGIES[0]) if each.plugin == "PodTopologySpread")
+    return next(
+        each
+        for each in scores.compare(history, scores.world_for(STRATEGIES[0]))
+        if each.plugin == "PodTopologySpread"
+    )
