@@ -12,6 +12,9 @@ failOpen: false
 batch: true
 # With false, as `eqclass serve --no-preempt`, and without the rights to evict and delete pods.
 preempt: true
+# Give gang members and pods that need a check the scheduling gate eqclass.extender/wait, so that the
+# scheduler and autoscalers pass them over while they wait. The cluster must serve MutatingAdmissionPolicy.
+schedulingGate: false
 
 replicas: 2
 # A scheduler whose sidecar has been unready for so long is stopped, which frees the Lease.

@@ -33,7 +33,7 @@ class Pod:
                 (folder / name).write_text(self.on_loopback(text))
         self.containers = {
             each["name"]: Container(self, each, flags.get(each["name"], []))
-            for each in spec["initContainers"] + spec["containers"]
+            for each in spec.get("initContainers", []) + spec["containers"]
         }
 
     def on_loopback(self, text: str) -> str:

@@ -33,7 +33,9 @@ EVERYTHING = {
 }
 
 
-@pytest.mark.parametrize("values", [{}, EVERYTHING], ids=["defaults", "everything"])
+@pytest.mark.parametrize(
+    "values", [{}, EVERYTHING, {"failOpen": True}], ids=["defaults", "everything", "open"]
+)
 def test_the_api_server_accepts_every_object_and_the_pod_as_restricted(cluster, values, tmp_path):
     labels = {"pod-security.kubernetes.io/enforce": "restricted"}
     cluster.api.create(b.namespace("strict", labels=labels))
@@ -52,7 +54,7 @@ def test_the_api_server_accepts_every_object_and_the_pod_as_restricted(cluster, 
     ):
         assert selector.items() <= pod["metadata"]["labels"].items()
     (tmp_path / "config").write_text(objects["ConfigMap", "eqclass"]["data"]["eqclass.yaml"])
-    assert read_config(tmp_path / "config").cache.max_classes == (2_000_000 if values else 1024)
+    assert read_config(tmp_path / "config").cache.max_classes == (2_000_000 if values is EVERYTHING else 1024)
 
 
 def test_an_upgrade_keeps_the_token_and_uninstalling_leaves_nothing(cluster, release):
@@ -75,7 +77,7 @@ def test_an_upgrade_keeps_the_token_and_uninstalling_leaves_nothing(cluster, rel
 
     lease = cluster.api.path("Lease", "eqclass", "default")
     for schema, path in ("eqclass", "/api/v1/nodes"), ("eqclass-leader-election", lease):
-        uid = release.get("FlowSchema", schema)["metadata"]["uid"]
+        uid = release.get("FlowSchema", f"{schema}.default")["metadata"]["uid"]
         for account in ("eqclass", "eqclass-scheduler"):
             wait_for(lambda account=account, path=path, uid=uid: flow_schema_of(account, path) == uid)
 
@@ -84,6 +86,16 @@ def test_an_upgrade_keeps_the_token_and_uninstalling_leaves_nothing(cluster, rel
     assert [
         each for kind in kinds for each in cluster.api.list(kind, labels="app.kubernetes.io/instance=eqclass")
     ] == []
+
+
+def test_releases_of_one_name_share_no_object_and_each_binds_its_own_role():
+    seen = []
+    for namespace in ("kube-system", "a", "b"):
+        objects = render({"schedulingGate": True}, namespace=namespace)
+        seen += [(*key, obj["metadata"].get("namespace")) for key, obj in objects.items()]
+        (role,) = (name for kind, name in objects if kind == "ClusterRole")
+        assert objects["ClusterRoleBinding", role]["roleRef"]["name"] == role
+    assert len(seen) == len(set(seen))
 
 
 @pytest.mark.parametrize(
@@ -129,6 +141,7 @@ def test_the_role_grants_exactly_the_rights_that_doctor_checks(values):
         ({"schedulerName": "default-scheduler"}, "runs a second scheduler"),
         ({"schedulerName": "kube-scheduler"}, "runs a second scheduler"),
         ({"mode": "assist", "allFilters": True}, "allFilters needs mode: place"),
+        ({"failOpen": True, "schedulingGate": True}, "only eqclass removes the gate"),
         ({"failOpen": True, "allFilters": True}, "failOpen needs"),
         ({"failOpen": True, "eqclass": {"config": {"checks": [{"name": "a"}]}}}, "eqclass.config.checks"),
         ({"rbac": {"owners": [{"apiGroups": [""], "resources": ["*"]}]}}, "owners"),

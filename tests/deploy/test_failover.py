@@ -39,7 +39,8 @@ def test_a_leader_gives_way_while_its_sidecar_is_unready(cluster, release):
     def writes(pod):
         return pod.metric(METRICS, "eqclass_api_requests_total", method="PATCH")
 
-    release.install({"giveWayAfterSeconds": 6})
+    # With allFilters it is eqclass that refuses these pods, and so has to wake them.
+    release.install({"giveWayAfterSeconds": 6, "allFilters": True})
     release.issue_tokens()
     api.create_many([b.namespace("team"), b.node("n1")])
     set_rivalry("yes")
@@ -52,7 +53,7 @@ def test_a_leader_gives_way_while_its_sidecar_is_unready(cluster, release):
     wait(lambda: api.get("Pod", "db-2", "team")["status"].get("conditions"), "db-2 to be refused")
     pair = {"tls.crt": cluster.certificate.read_text(), "tls.key": cluster.key.read_text()}
     api.create(b.resource("v1", "Secret", "failover-tls", "kube-system", stringData=pair))
-    release.install({"admin": {"tlsSecret": "failover-tls"}})
+    release.install({"allFilters": True, "admin": {"tlsSecret": "failover-tls"}})
     second = release.replica("second").start()
     second.wait_ready()
     set_rivalry("no")
@@ -90,3 +91,25 @@ def test_a_leader_gives_way_while_its_sidecar_is_unready(cluster, release):
     assert place("db-4") == "n3"
     assert scheduler.restarts == 1
     assert cluster.forbidden() == []
+
+
+def test_failing_open_leaves_a_stock_scheduler_while_eqclass_is_dead(cluster, release):
+    api = cluster.api
+
+    def place(name):
+        api.create(apart(name))
+        return wait_for(lambda: api.placements().get(name), PATIENCE_SECONDS, f"{name} to be bound")
+
+    release.install({"failOpen": True})
+    release.issue_tokens()
+    api.wipe("Lease")
+    api.create_many([b.namespace("team", labels={"rival": "yes"}), b.node("n1"), b.node("n2")])
+    pod = release.replica("only").start()
+    assert list(pod.containers) == ["eqclass", "kube-scheduler"]
+    pod.wait_ready()
+    first = place("db-1")
+    wait_for(lambda: pod.metric(METRICS, "eqclass_verb_duration_seconds_count", verb="bind"))
+
+    pod.containers["eqclass"].end(gracefully=False)
+    assert {first, place("db-2")} == {"n1", "n2"}
+    assert pod.containers["kube-scheduler"].passes("livenessProbe")

@@ -10,14 +10,21 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
 {{/* Each takes the root and what to add to the release's name. */}}
-{{- define "eqclass.clusterMetadata" -}}
+{{- define "eqclass.metadata" -}}
 name: {{ print (first .).Release.Name (last .) | quote }}
+namespace: {{ (first .).Release.Namespace | quote }}
 labels: {{- include "eqclass.labels" (first .) | nindent 2 }}
 {{- end }}
 
-{{- define "eqclass.metadata" -}}
-{{ include "eqclass.clusterMetadata" . }}
-namespace: {{ (first .).Release.Namespace | quote }}
+{{/* For objects outside the release's namespace. A dot, since a namespace's name cannot have one. */}}
+{{- define "eqclass.clusterName" -}}
+{{- $release := (first .).Release -}}
+{{ print $release.Name (last .) (ternary "" (print "." $release.Namespace) (eq $release.Namespace "kube-system")) | quote }}
+{{- end }}
+
+{{- define "eqclass.clusterMetadata" -}}
+name: {{ include "eqclass.clusterName" . }}
+labels: {{- include "eqclass.labels" (first .) | nindent 2 }}
 {{- end }}
 
 {{- define "eqclass.account" -}}

@@ -12,7 +12,7 @@ spec:
       labels: {{- merge (include "eqclass.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       annotations:
         {{- $ours := dict "kubectl.kubernetes.io/default-container" "eqclass" }}
-        {{- $_ := set $ours "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "gate,tmp" }}
+        {{- $_ := set $ours "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" (.Values.failOpen | default false | ternary "tmp" "gate,tmp") }}
         {{- /* Both read the scheduler's config only at start. */}}
         {{- $_ := set $ours "checksum/scheduler-config" (include "eqclass.schedulerConfig" . | sha256sum) }}
         {{- merge $ours .Values.podAnnotations | toYaml | nindent 8 }}
@@ -42,6 +42,11 @@ spec:
         runAsUser: 65532
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
+      {{- if .Values.failOpen }}
+      # Not as a sidecar, whose failure to start would hold the scheduler back.
+      containers:
+        - name: eqclass
+      {{- else }}
       # Sidecars start before the scheduler and stop after it.
       initContainers:
         - name: gate
@@ -63,6 +68,7 @@ spec:
             - {name: gate, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
         - name: eqclass
           restartPolicy: Always
+      {{- end }}
           {{- include "eqclass.image" . | nindent 10 }}
           args:
             - serve
@@ -127,7 +133,9 @@ spec:
             {{- range .Values.eqclass.extraVolumeMounts }}
             - {{ toJson . }}
             {{- end }}
+      {{- if not .Values.failOpen }}
       containers:
+      {{- end }}
         - name: kube-scheduler
           {{- with .Values.scheduler.image }}
           image: "{{ required "set scheduler.image.repository to a kube-scheduler image" .repository }}:{{ .tag | default (regexFind `^v\d+\.\d+\.\d+` $.Capabilities.KubeVersion.Version) }}"
@@ -135,8 +143,12 @@ spec:
           {{- end }}
           command: [kube-scheduler]
           args:
+            {{- if .Values.failOpen }}
+            - --config=/etc/eqclass/config/scheduler.yaml
+            {{- else }}
             # A named pipe, which the gate writes only while eqclass is ready.
             - --config=/run/gate/scheduler.yaml
+            {{- end }}
             - --secure-port=10259
             {{- range .Values.scheduler.extraArgs }}
             - {{ quote . }}
@@ -149,12 +161,20 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 1800
+          {{- if .Values.failOpen }}
+          livenessProbe:
+            httpGet: {path: /livez, port: 10259, scheme: HTTPS}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          {{- else }}
           # The sidecar's readiness: the kubelet stops the scheduler, which releases its Lease as it exits.
           livenessProbe:
             httpGet: {path: /readyz, port: 8891}
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: {{ div (add1 .Values.giveWayAfterSeconds) 2 }}
+          {{- end }}
           readinessProbe:
             httpGet: {path: /readyz, port: 10259, scheme: HTTPS}
             periodSeconds: 2
@@ -163,11 +183,17 @@ spec:
           resources: {{ toJson .Values.scheduler.resources }}
           {{- include "eqclass.confined" . | nindent 10 }}
           volumeMounts:
+            {{- if .Values.failOpen }}
+            - {name: config, mountPath: /etc/eqclass/config, readOnly: true}
+            {{- else }}
             - {name: gate, mountPath: /run/gate, readOnly: true}
+            {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ .Release.Name | quote }}}}
         - {name: admin, secret: {secretName: {{ .Values.admin.tokenSecret | default (print .Release.Name "-admin") | quote }}}}
+        {{- if not .Values.failOpen }}
         - {name: gate, emptyDir: {}}
+        {{- end }}
         - {name: tmp, emptyDir: {}}
         {{- with .Values.admin.tlsSecret }}
         - {name: tls, secret: {secretName: {{ quote . }}}}

@@ -16,7 +16,7 @@ type: kubernetes.io/service-account-token
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {{- include "eqclass.clusterMetadata" (list . "") | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ .Release.Name | quote }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ include "eqclass.clusterName" (list . "") }}}
 subjects: {{- include "eqclass.sidecarSubject" . | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
