@@ -8,7 +8,7 @@ import msgspec
 V = TypeVar("V")
 
 _MAX_ENTRIES = 4096
-_MAX_KEY_BYTES = 4096
+_MAX_BYTES_OF_KEYS = 16 * 2**20
 _encode = msgspec.json.Encoder().encode
 
 
@@ -17,14 +17,15 @@ class Memo(Generic[V]):
 
     def __init__(self) -> None:
         self._values: dict[bytes, V] = {}
+        self._bytes = 0
 
     def get(self, inputs: object, compute: Callable[[], V]) -> V:
         key = _encode(inputs)
         value = self._values.get(key)
         if value is None:
             value = compute()
-            if len(self._values) >= _MAX_ENTRIES:
-                self._values.clear()
-            if len(key) <= _MAX_KEY_BYTES:
-                self._values[key] = value
+            self._bytes += len(key)
+            if len(self._values) >= _MAX_ENTRIES or self._bytes > _MAX_BYTES_OF_KEYS:
+                self._values, self._bytes = {}, len(key)
+            self._values[key] = value
         return value
