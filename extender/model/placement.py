@@ -1,15 +1,12 @@
 """A pod's node selection and topology spread constraints, in canonical form."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 from extender.model.memo import Memo
-from extender.model.node import HOSTNAME, ZONE
 from extender.model.pod import Pod
 from extender.model.pod_spec import PodSpec, SpreadConstraint
 from extender.model.releases import EMPTY_SELECTORS_COUNT_PODS, Version, since
 from extender.model.selectors import (
-    CONTROLLER,
     NAMESPACE,
     NOTHING,
     TERMINATING,
@@ -44,10 +41,6 @@ class Spread(NamedTuple):
     eligibility: Eligibility
 
 
-_SYSTEM_DEFAULTS = (
-    SpreadConstraint(3, HOSTNAME, "ScheduleAnyway"),
-    SpreadConstraint(5, ZONE, "ScheduleAnyway"),
-)
 _known_spreads = Memo[tuple[Spread, ...]]()
 
 
@@ -80,51 +73,6 @@ def spreads(pod: Pod, when_unsatisfiable: str, version: Version | None = None) -
     return _known_spreads.get((inputs, read, empty_counts), compute)
 
 
-def default_spreads(
-    pod: Pod, configured: tuple[SpreadConstraint, ...] | None, when_unsatisfiable: str, selector: Selector
-) -> tuple[Spread, ...]:
-    """For a pod without constraints: those of its profile, or for None the scheduler's own."""
-    spec, metadata = pod.spec, pod.metadata
-    counts_itself = all(
-        each.key == CONTROLLER or each.accepts(metadata.labels.get(each.key)) for each in selector
-    )
-    nodes = (required_nodes(spec), spec.tolerations if configured else ())
-    return _default_spreads(
-        configured, when_unsatisfiable, metadata.namespace, selector, counts_itself, *nodes
-    )
-
-
-@lru_cache(maxsize=1024)
-def _default_spreads(
-    configured: tuple[SpreadConstraint, ...] | None,
-    when_unsatisfiable: str,
-    namespace: str,
-    selector: Selector,
-    counts_itself: bool,
-    selection: Alternatives | None,
-    tolerations: tuple[Toleration, ...],
-) -> tuple[Spread, ...]:
-    constraints = [
-        each
-        for each in (_SYSTEM_DEFAULTS if configured is None else configured)
-        if each.when_unsatisfiable == when_unsatisfiable
-    ]
-    # The scheduler's own also count on a node that lacks one of the two keys.
-    keys = tuple(sorted({each.topology_key for each in constraints})) if configured else ()
-    counted = living_in(namespace, selector)
-    return tuple(
-        Spread(
-            each.topology_key,
-            each.max_skew,
-            each.min_domains or 1,
-            counted,
-            counts_itself,
-            _eligibility(each, keys, selection, tolerations),
-        )
-        for each in constraints
-    )
-
-
 def living_in(namespace: str, selector: Selector) -> Selector:
     return (Requirement(NAMESPACE, "In", (namespace,)), Requirement(TERMINATING, "DoesNotExist"), *selector)
 
@@ -148,11 +96,11 @@ def _spread(pod: Pod, constraint: SpreadConstraint, keys: tuple[str, ...], empty
         constraint.min_domains or 1,
         counted,
         matches(selector, labels),
-        _eligibility(constraint, keys, required_nodes(pod.spec), pod.spec.tolerations),
+        eligibility_of(constraint, keys, required_nodes(pod.spec), pod.spec.tolerations),
     )
 
 
-def _eligibility(
+def eligibility_of(
     constraint: SpreadConstraint,
     keys: tuple[str, ...],
     selection: Alternatives | None,

@@ -8,11 +8,11 @@ import numpy as np
 from extender.cluster.arrays import Mask, Rows, Where, lowest
 from extender.cluster.cluster import Cluster
 from extender.cluster.columns import ABSENT
-from extender.cluster.default_spreading import default_selector
+from extender.cluster.default_spreading import default_spreads
 from extender.cluster.domains import DomainCounts
 from extender.cluster.eligibility import eligible_nodes
 from extender.cluster.tallies import Tally
-from extender.model.placement import Spread, default_spreads, spreads
+from extender.model.placement import Spread, spreads
 from extender.model.pod import Pod
 from extender.model.selectors import NOTHING
 from extender.predicates.base import NO_DOMAINS, UNLIMITED, Codes, DomainLimit, Predicate, merged
@@ -89,10 +89,7 @@ class PodTopologySpread(Predicate[tuple[Spread, ...]]):
         profile = cluster.profile_of(pod)
         if profile is None or not profile.has_hard_default_constraints:
             return None
-        selector = default_selector(pod, cluster)
-        return (
-            default_spreads(pod, profile.default_constraints, "DoNotSchedule", selector) if selector else None
-        )
+        return default_spreads(pod, cluster, profile, "DoNotSchedule") or None
 
     def catch_up(self) -> list[int] | None:
         return merged(constraint.catch_up() for constraint in self._constraints)

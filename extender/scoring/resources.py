@@ -91,7 +91,7 @@ class _FitScorer(_RoomScorer[Fullness]):
     def _score_resource(self, taken: Integers, allocatable: Integers) -> Integers: ...
 
     def compute(self, rows: Rows) -> Integers:
-        total = np.zeros(len(rows), np.int64)
+        parts: list[Integers] = []
         weights: Integers | int = 0
         for name, request, weight in self.fragment.requests:
             taken, allocatable, counted = self._share(name, _SCORED_COLUMNS.get(name, name), request, rows)
@@ -100,9 +100,10 @@ class _FitScorer(_RoomScorer[Fullness]):
                 # A shape's zeros stay out of the mean.
                 counted = scores > 0 if counted is None else counted & (scores > 0)
             each = weight if counted is None else counted * weight
-            total += scores * each
+            parts.append(scores if counted is None and weight == 1 else scores * each)
             weights = weights + each
-        weights = np.maximum(weights, 1)
+        total = sum(parts[1:], parts[0])
+        weights = weights if isinstance(weights, int) else np.maximum(weights, 1)
         # Only a shape's mean is rounded to the nearest.
         return (2 * total + weights) // (2 * weights) if self.fragment.shape else total // weights
 

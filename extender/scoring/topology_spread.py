@@ -8,11 +8,11 @@ import numpy as np
 from extender.cluster.arrays import Rows, highest, lowest
 from extender.cluster.cluster import Cluster
 from extender.cluster.columns import ABSENT
-from extender.cluster.default_spreading import default_selector, siblings
+from extender.cluster.default_spreading import default_spreads
 from extender.cluster.domains import DomainCounts
 from extender.cluster.eligibility import eligible_nodes
 from extender.model.node import HOSTNAME
-from extender.model.placement import Spread, default_spreads, spreads
+from extender.model.placement import Spread, spreads
 from extender.model.pod import Pod
 from extender.model.profile import Profile
 from extender.model.selectors import NODE_NAME
@@ -30,13 +30,7 @@ class PodTopologySpread(Scorer[tuple[Spread, ...]]):
     def fragment_of(pod: Pod, cluster: Cluster, profile: Profile) -> tuple[Spread, ...] | None:
         if pod.spec.topology_spread_constraints:
             return spreads(pod, "ScheduleAnyway", cluster.server_version) or None
-        selector = default_selector(pod, cluster)
-        if not selector and not profile.scores_itself:
-            # Where no scheduler has a score to keep to, the pods of a Job or any other controller spread too.
-            selector = siblings(pod)
-        if not selector:
-            return None
-        return default_spreads(pod, profile.default_constraints, "ScheduleAnyway", selector) or None
+        return default_spreads(pod, cluster, profile, "ScheduleAnyway") or None
 
     def score(self, rows: Rows) -> Scores:
         keys = self.fragment[0].eligibility.keys
