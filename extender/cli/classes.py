@@ -124,6 +124,12 @@ def _print_classes(answer: Answer, stats: Answer | None, running: bool) -> None:
         print()
         splits = [(each["owner"], each["classes"], ", ".join(each["fields"])) for each in answer["splits"]]
         print_table(("OWNER", "CLASSES", "SPLIT BY"), splits)
+    if answer["optOuts"]:
+        print()
+        print_table(
+            ("OPTED OUT BY", "PODS"),
+            [(each["source"], first_few(each["pods"])) for each in answer["optOuts"]],
+        )
     if stats:
         counts = ", ".join(f"{name} {stats[name]}" for name in ("hits", "misses", "bypasses"))
         print(f"\nHit rate: {hit_rate(stats['hits'], stats['misses'])} ({counts})")

@@ -32,6 +32,7 @@ def explain(
     snapshot: options.SnapshotOption = None,
     config: options.ConfigOption = None,
     scheduler_name: options.SchedulerNameOption = None,
+    scheduler_config: options.SchedulerConfigOption = None,
     output: options.FormatOption = Format.TEXT,
 ) -> None:
     """Say why a pod is pending, or where it would fit."""
@@ -44,7 +45,9 @@ def explain(
         raise BadInput("--per-node needs a pod's name or -f")
     if pod is None and snapshot and len(snapshot) > 1 and _may_be_a_pod(last := snapshot[-1]):
         raise BadInput(f"{last}: no such file; if it is a pod's name, write it before --snapshot")
-    with Source(ctx, admin, kubeconfig, context, snapshot, config, scheduler_name) as source:
+    with Source(
+        ctx, admin, kubeconfig, context, snapshot, config, scheduler_name, scheduler_config
+    ) as source:
         if pod is not None:
             name = full_name(pod, source, namespace)
             _print_each([(name, source.ask("/v1/explain", {"name": name, "perNode": per_node}))], output)
@@ -52,7 +55,10 @@ def explain(
             print_notes(read := source.manifests(manifests, namespace))
             if not (templates := read.templates):
                 raise BadInput("there is no pod template to explain")
-            asked = ((each.name, {"pod": each.pod, "perNode": per_node}) for each in templates)
+            asked = (
+                (each.name, {"pod": each.pod, "perNode": per_node, "objects": read.objects})
+                for each in templates
+            )
             _print_each([(name, source.ask("/v1/explain", request)) for name, request in asked], output)
         else:
             # Only a kubeconfig has a current namespace.

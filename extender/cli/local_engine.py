@@ -11,8 +11,10 @@ import uvloop
 from msgspec.structs import replace
 
 from extender.cli.config_file import ConfigFile
+from extender.cli.options import DEFAULT_SCHEDULER
 from extender.cli.progress import progress
 from extender.kube.memory import MemoryCluster
+from extender.manifests.scheduler_setup import read_scheduler_setup
 from extender.manifests.snapshot import Snapshot, read_snapshot
 from extender.model.api_server import ApiError
 from extender.model.config import DEFAULT_CONFIG
@@ -31,11 +33,21 @@ class LocalEngine:
         cluster: tuple[Path | None, str | None],
         config: Path | None,
         scheduler_names: tuple[str, ...],
+        scheduler_config: Path | None,
     ) -> None:
-        """Without files it reads `cluster`, which is a kubeconfig and a context."""
+        """Without files it reads `cluster`, which is a kubeconfig and a context.
+
+        Unless it is told scheduler names or a scheduler's config, it covers every name.
+        """
         source = ConfigFile.read(config) if config else None
-        settings = Settings(source.parse() if source else DEFAULT_CONFIG, scheduler_names, live=False)
+        parsed = source.parse() if source else DEFAULT_CONFIG
+        scheduler = read_scheduler_setup(scheduler_config) if scheduler_config else None
         self.snapshot = _read_files(files) if files else _read_cluster(*cluster)
+        names = scheduler_names or tuple(scheduler.profiles if scheduler else ())
+        self._covers_all = not names
+        pods = (each for each in self.snapshot.objects.values() if isinstance(each, Pod))
+        names = names or tuple({DEFAULT_SCHEDULER, *(pod.spec.scheduler_name for pod in pods)})
+        settings = Settings(parsed, names, scheduler=scheduler, live=False)
         memory = MemoryCluster(self.snapshot)
         with source.locating_errors() if source else nullcontext():
             self._engine = Engine(memory, settings)
@@ -51,6 +63,11 @@ class LocalEngine:
                 return self._runner.run(method.answer_json(self._engine, json.dumps(body or {}).encode()))
         except Unavailable as error:
             raise Failure(str(error)) from None
+
+    def cover(self, scheduler_names: set[str]) -> None:
+        """Those of manifests, which no pod of the cluster may have yet."""
+        if self._covers_all:
+            self._engine.pods.scheduler_names.update(scheduler_names)
 
     def add_pending_copies(self) -> None:
         """Of the running pods, so that those get a class too."""

@@ -50,6 +50,10 @@ SchedulerNameOption = Annotated[
     list[str] | None,
     typer.Option("--scheduler-name", metavar="NAME...", help="As for `serve`, where no server is asked."),
 ]
+SchedulerConfigOption = Annotated[
+    Path | None,
+    typer.Option("--scheduler-config", metavar="FILE", help="As for `serve`, where no server is asked."),
+]
 
 ManifestOption = Annotated[
     list[Path] | None,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import typer
 
-from extender.cli.options import DEFAULT_ADMIN, DEFAULT_SCHEDULER, KUBECTL_PLUGIN
+from extender.cli.options import DEFAULT_ADMIN, KUBECTL_PLUGIN
 from extender.model.errors import BadInput
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ class Source:
         snapshot: list[Path] | None,
         config: Path | None,
         scheduler_names: list[str] | None,
+        scheduler_config: Path | None = None,
     ) -> None:
         given = {"--admin": admin, "--kubeconfig" if kubeconfig else "--context": kubeconfig or context}
         flags = [flag for flag, value in (given | {"--snapshot": snapshot}).items() if value]
@@ -38,14 +39,19 @@ class Source:
         under_kubectl = ctx.find_root().info_name == KUBECTL_PLUGIN
         self.reads_cluster = bool(kubeconfig or context) or (under_kubectl and not flags)
         self.is_server = not (self.reads_cluster or snapshot)
-        if self.is_server and (config or scheduler_names):
-            flag = "--config" if config else "--scheduler-name"
+        own = {
+            "--config": config,
+            "--scheduler-name": scheduler_names,
+            "--scheduler-config": scheduler_config,
+        }
+        if self.is_server and (flag := next((flag for flag, value in own.items() if value), None)):
             raise BadInput(f"a server has its own {flag}: use it with --kubeconfig, --context or --snapshot")
         self._admin = admin
         self._cluster = kubeconfig, context
         self._files = snapshot or []
         self._config = config
-        self._scheduler_names = tuple(scheduler_names or [DEFAULT_SCHEDULER])
+        self._scheduler_names = tuple(scheduler_names or ())
+        self._scheduler_config = scheduler_config
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -84,13 +90,18 @@ class Source:
 
         if Path("-") in paths and Path("-") in self._files:
             raise BadInput("standard input can hold the manifests or the snapshot, not both")
-        admission = None if self.is_server else self.local.snapshot.admission
-        return read_manifests(paths, self.namespace(namespace), admission)
+        if self.is_server:
+            return read_manifests(paths, self.namespace(namespace))
+        read = read_manifests(paths, self.namespace(namespace), self.local.snapshot.admission)
+        self.local.cover({each.pod["spec"]["schedulerName"] for each in read.templates})
+        return read
 
     @cached_property
     def local(self) -> "LocalEngine":
         from extender.cli.local_engine import LocalEngine
 
-        local = LocalEngine(self._files, self._cluster, self._config, self._scheduler_names)
+        local = LocalEngine(
+            self._files, self._cluster, self._config, self._scheduler_names, self._scheduler_config
+        )
         self._cleanup.callback(local.close)
         return local

@@ -163,21 +163,29 @@ class Client:
         self,
         shapes: Manifest | Iterable[tuple[Manifest, int | None]],
         *,
+        pending: bool = False,
         remove_nodes: Iterable[str] = (),
         remove_node_selector: str = "",
         add_nodes: Mapping[str, int] | None = None,
+        add_fewest: str = "",
         timeout: float | None = None,
     ) -> Capacity:
         """How many replicas of a pod fit, or of several pods, each with the number wanted.
 
-        `add_nodes` maps a node's name to the number of empty copies of it to imagine.
+        The pods of removed nodes are placed first, and with `pending` the cluster's pending pods.
+        `add_nodes` maps a node's name to the number of copies of it to imagine. `add_fewest` names a node
+        of which to add the fewest copies that make everything fit.
         """
         pairs = [(shapes, None)] if isinstance(shapes, Mapping) else shapes
         request = {
             "shapes": [{"pod": _manifest(pod), "replicas": replicas} for pod, replicas in pairs],
             "remove_nodes": _names("remove_nodes", remove_nodes or None),
             "remove_node_selector": remove_node_selector,
-            "add_nodes": [{"like": name, "count": count} for name, count in (add_nodes or {}).items()],
+            "add_nodes": [
+                *({"like": name, "count": count} for name, count in (add_nodes or {}).items()),
+                *([{"like": add_fewest, "auto": True}] if add_fewest else []),
+            ],
+            "pending": pending,
         }
         return self._ask("Capacity", request, Capacity, timeout)
 

@@ -8,6 +8,7 @@ from extender.scheduling.answers import ClassSummary
 
 class Verdict(StrEnum):
     FITS = "fits"
+    UNSURE = "unsure"
     WAITING = "waiting"
     TOO_LARGE = "too-large"
     FRAGMENTED = "fragmented"
@@ -46,6 +47,21 @@ class NodeReport:
 
 
 @dataclass(frozen=True)
+class Score:
+    scorer: str
+    node: int
+    runner_up: int
+
+
+@dataclass(frozen=True)
+class Choice:
+    chosen_by: str
+    node: str
+    runner_up: str = ""
+    scores: list[Score] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Explanation:
     pod: str
     class_id: str
@@ -59,6 +75,9 @@ class Explanation:
     waiting: list[str] = field(default_factory=list)
     not_evaluated: list[str] = field(default_factory=list)
     per_node: list[NodeReport] = field(default_factory=list)
+    scheduler_message: str = ""
+    opted_out_by: str = ""
+    choice: Choice | None = None
 
 
 @dataclass(frozen=True)
@@ -85,6 +104,9 @@ class ShapeCapacity:
     zones: dict[str, int]
     reasons: list[Reason]
     wanted: int | None = None
+    summary: str = ""
+    changes: list[Change] = field(default_factory=list)
+    left_over: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -92,6 +114,13 @@ class Placement:
     shape: str
     node: str
     replicas: int
+
+
+@dataclass(frozen=True)
+class BlockingBudget:
+    name: str
+    pods: int
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -103,6 +132,12 @@ class Capacity:
     shapes: list[ShapeCapacity]
     placements: list[Placement]
     notes: list[str]
+    unsure: bool = False
+    added_nodes: int = 0
+    displaced: list[ShapeCapacity] = field(default_factory=list)
+    moves: list[Placement] = field(default_factory=list)
+    unmanaged_pods: list[str] = field(default_factory=list)
+    blocking_budgets: list[BlockingBudget] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -113,9 +148,16 @@ class Split:
 
 
 @dataclass(frozen=True)
+class OptOut:
+    source: str
+    pods: list[str]
+
+
+@dataclass(frozen=True)
 class ClassList:
     classes: list[ClassSummary]
     splits: list[Split]
+    opt_outs: list[OptOut] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -1,175 +1,205 @@
-"""How many more replicas fit, where, and what runs out."""
+"""How many more replicas fit, whether nodes can go, and how many must be added."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from extender.cluster.arrays import Integers, Mask
-from extender.cluster.columns import ABSENT
+from extender.cluster.arrays import Integers
 from extender.insight import wording
 from extender.insight.answers import Capacity, Placement, ShapeCapacity
-from extender.insight.caveats import not_evaluated, waiting_for
-from extender.insight.evaluation import POD_DEPENDENT, Evaluation
+from extender.insight.caveats import is_unsure, not_evaluated, waiting_for
+from extender.insight.changes import single_changes
+from extender.insight.diagnosis import diagnose
+from extender.insight.drain import blocking_budgets
+from extender.insight.packing import MAX_REPLICAS, Job, Outcome, Packing, selected_nodes
 from extender.insight.question import Question
-from extender.insight.what_if import WhatIf, original_of
-from extender.model.errors import BadInput
+from extender.insight.shapes import Shape, pending_pods, shapes_of, stays_with_its_node
+from extender.insight.what_if import MAX_COPIES, WhatIf
+from extender.model.api_server import ApiError
+from extender.model.errors import BadInput, Unavailable
+from extender.model.kinds import BUDGET, QUOTA
 from extender.model.node import ZONE
 from extender.model.pace import Pace
 from extender.model.pod import Pod
-from extender.predicates.inter_pod_affinity import InterPodAffinity
 from extender.scheduling.engine import Engine
-from extender.solver.plan import Demand, Plan
-from extender.solver.solve import rounds
-from extender.solver.view import View
 
 MAX_SHAPES = 100
-MAX_REPLICAS = 10_000_000
-# A few seconds' worth, and enough to fill 5,000 empty nodes. Dealing one replica to a node counts as 1.
-MAX_WORK = 3_000_000
-_WORK_PER_ROUND = 200
+# Each try of a change is an evaluation of every node.
+_MAX_ADVISED = 20
+_MAX_NOTES = 100
 _AS_IT_IS = WhatIf()
 
 
-@dataclass(frozen=True)
-class Shape:
-    name: str
-    pod: Pod
-    replicas: int | None = None
-    """None for as many as fit."""
-
-
-async def capacity(engine: Engine, shapes: Sequence[Shape], what_if: WhatIf = _AS_IT_IS) -> Capacity:
-    engine.cluster.require_sync()
+async def capacity(
+    engine: Engine, shapes: Sequence[Shape], what_if: WhatIf = _AS_IT_IS, *, pending: bool = False
+) -> Capacity:
+    """The pods of removed nodes are placed first, then the `pending` ones, then the shapes."""
+    cluster, pace = engine.cluster, Pace()
+    cluster.require_sync()
+    what_if.check(cluster.nodes)
+    auto = next((like for like, number in what_if.add if number is None), None)
     for shape in shapes:
         if (shape.replicas or 0) > MAX_REPLICAS:
             raise BadInput(f"at most {MAX_REPLICAS:,} replicas can be asked for, not {shape.replicas:,}")
-    view, pace = View(engine.cache, min(shape.pod.spec.priority for shape in shapes)), Pace()
-    removed, nodes = await what_if.apply(view, pace), view.cluster.nodes
-    question, before, demands, notes = Question(engine.cache), [], [], []
-    if removed:
-        pods = wording.counted(int(nodes.used["pods"][nodes.rows(removed)].sum()), "pod")
-        notes.append(f"The removed nodes hold {pods}, for which no room is set aside.")
-    if what_if.add:
-        notes.append("The added nodes are empty: they run no DaemonSet pods.")
-    for shape in shapes:
+        if auto and shape.replicas is None and not shape.per_node:
+            raise BadInput(f"to work out the number of copies, {shape.name!r} needs a number of replicas")
+    removed, nodes = what_if.removed(cluster.nodes), cluster.nodes
+    added = [(nodes.views(nodes.rows([like]))[0], number) for like, number in what_if.add]
+    evicted, daemons = await _running_pods(engine, removed, {like for like, _ in what_if.add}, pace)
+    waiting = pending_pods(engine) if pending else []
+    displaced = await shapes_of(engine.cache, evicted, pace)
+    asked = [*await shapes_of(engine.cache, waiting, pace), *shapes]
+    uids = [pod.uid for pod in waiting]
+    job = Job(Question(engine.cache), [*displaced, *asked], uids, removed, added, daemons, what_if.objects)
+
+    copies, notes = await _fewest_copies(job, auto, pace) if auto else (0, [])
+    packing = await Packing(job, copies, pace).run()
+    report = _Report(packing, pace)
+    results, placements = await report.of(asked)
+    moved, moves = await report.of(displaced)
+    left_over = {name for each in moved for name in each.left_over}
+    doubts, unsure = list[str](), False
+    for shape in job.shapes:
         await pace()
-        before.append(
-            first := await question.decide(shape.pod, partial(_evaluate, view, question, shape.pod))
-        )
-        allowed = np.zeros(nodes.capacity, np.bool_)
-        allowed[first.rows] = first.passing(first.rules) if len(shapes) > 1 else _best_start(first)
-        demands.append(Demand(shape.pod, MAX_REPLICAS if shape.replicas is None else shape.replicas, allowed))
-        notes += _notes_on_shape(engine, shape, question, first, what_if)
-    order_dependent = len(shapes) > 1 or _depends_on_order(before[0])
-    # No rule can be asked about a node that has been deleted meanwhile.
-    for name in nodes.uids.keys() - engine.cluster.nodes.uids.keys():
-        if original_of(name) not in engine.cluster.nodes:
-            view.remove_node(name)
-    plan = Plan({demand: demand.count for demand in demands})
-    finished, results, placements = await _solve(view, plan, pace), [], []
-    for shape, demand, first in zip(shapes, demands, before, strict=True):
+        key = packing.view.key_of(shape.pod)
+        unknown = [*not_evaluated(engine, shape.pod, packing.view.cluster), *job.question.failures_for(key)]
+        doubts += (f"{shape.name}: {each}" for each in unknown)
+        if unknown and not unsure:
+            unsure = is_unsure(engine, shape.pod, packing.view.cluster) or bool(job.question.failures)
+    for shape in asked:
         await pace()
-        by_row = _replicas_by_row(plan, demand, nodes.capacity)
-        results.append(_result(shape, first, by_row, finished))
-        for index in np.flatnonzero(by_row[first.rows]).tolist():
-            await pace()
-            placements.append(Placement(shape.name, first.names[index], by_row.item(first.rows[index])))
-    fits = all(each.replicas >= (1 if each.wanted is None else each.wanted) for each in results)
-    replicas = sum(each.replicas for each in results)
-    return Capacity(replicas, fits, order_dependent, len(nodes), results, placements, [*dict.fromkeys(notes)])
-
-
-def _evaluate(view: View, question: Question, pod: Pod) -> Evaluation:
-    evaluation = Evaluation(view, pod)
-    evaluation.ask_rules(question, evaluation.fits(POD_DEPENDENT))
-    return evaluation
-
-
-async def _solve(view: View, plan: Plan, pace: Pace) -> bool:
-    """Returns whether it came to the end within the limit of work."""
-    work, steps = 0, 0
-    for _ in rounds(view, plan, scored=False):
-        dealt, steps = sum(len(step.rows) for step in plan.steps[steps:]), len(plan.steps)
-        work += dealt + _WORK_PER_ROUND + len(view.cluster.nodes) // 10
-        if work > MAX_WORK:
-            return False
-        await pace()
-    return True
-
-
-def _best_start(first: Evaluation) -> Mask:
-    """Where the rules allow it. Replicas that must start a group are taken to go where it has most room."""
-    allowed, starts = first.passing(first.rules), first.fits()
-    predicates = [each.predicate for each in first.verdicts.results]
-    for each in predicates:
-        if isinstance(each, InterPodAffinity) and each.domain_limits(first.pod) is None and starts.any():
-            domains = [first.nodes.labels.column(key).ids[first.rows] for key in each.fragment.near_keys]
-            group_of = np.unique(domains, axis=1, return_inverse=True)[1].ravel()
-            room = np.min([first.free[name] // need for name, need in first.requests.items()], 0) * starts
-            allowed &= group_of == np.bincount(group_of, room).argmax()
-    return allowed
-
-
-def _depends_on_order(first: Evaluation) -> bool:
-    """Whether the first replica decides for the others, or several limits are shared between nodes."""
-    usable, shared = first.rows[first.fits(POD_DEPENDENT)], 0
-    for result in first.verdicts.results:
-        if (limits := result.predicate.domain_limits(first.pod)) is None:
-            return bool(first.fits().any())
-        for limit in limits:
-            # A limit on domains of one node each, such as anti-affinity by hostname, is just a lack of room.
-            nodes_in_a_domain = np.bincount(limit.domain_of[usable])[ABSENT + 1 :].max(initial=0)
-            shared += limit.counts_copies and (len(limit.levelled) > 0 or nodes_in_a_domain > 1)
-    return bool(shared > 1 and first.fits().any())
-
-
-def _replicas_by_row(plan: Plan, demand: Demand, rows: int) -> Integers:
-    total = np.zeros(rows, np.int64)
-    for step in plan.steps:
-        if step.demand is demand:
-            np.add.at(total, step.rows, step.numbers)
-    return total
-
-
-def _result(shape: Shape, first: Evaluation, by_row: Integers, finished: bool) -> ShapeCapacity:
-    placed, zones = int(by_row.sum()), first.nodes.labels.column(ZONE)
-    at_least = placed != shape.replicas and (not finished or placed == MAX_REPLICAS)
-    by_zone = zip(zones.values, np.bincount(zones.ids, by_row, len(zones.values)).tolist(), strict=True)
-    reasons = []
-    if placed != shape.replicas and not at_least:
-        last = Evaluation(first.view, shape.pod)
-        kept = np.isin(first.rows, last.rows)
-        last.obstacles += [each._replace(codes=each.codes[kept]) for each in first.rules]
-        reasons = last.reasons()
-    return ShapeCapacity(
-        shape.name,
-        first.key.id,
-        placed,
-        at_least,
-        int(np.count_nonzero(by_row)),
-        dict(sorted((zone, int(replicas)) for zone, replicas in by_zone if zone is not None and replicas)),
-        reasons,
-        shape.replicas,
+        notes += _notes_on_shape(engine, shape, packing)
+    if shapes and not cluster.knows(QUOTA):
+        notes.append("The resource quotas are not known, so none lowers the count.")
+    if evicted and not cluster.knows(BUDGET):
+        notes.append("The disruption budgets are not known, so one may block the drain.")
+    return Capacity(
+        replicas=sum(each.replicas for each in results),
+        fits=all(each.replicas >= (1 if each.wanted is None else each.wanted) for each in (*results, *moved)),
+        order_dependent=packing.order_dependent,
+        total_nodes=len(packing.nodes),
+        shapes=results,
+        placements=placements,
+        notes=wording.first_few([*dict.fromkeys([*notes, *doubts])], _MAX_NOTES),
+        unsure=unsure,
+        added_nodes=copies + sum(number or 0 for _, number in what_if.add),
+        displaced=moved,
+        moves=moves,
+        unmanaged_pods=sorted(pod.full_name for pod in evicted if not pod.metadata.controller),
+        blocking_budgets=await blocking_budgets(cluster, evicted, left_over, pace),
     )
 
 
-def _notes_on_shape(
-    engine: Engine, shape: Shape, question: Question, first: Evaluation, what_if: WhatIf
-) -> Iterator[str]:
-    pod = shape.pod
-    for sentence in (
-        *waiting_for(engine, pod),
-        *not_evaluated(engine, pod),
-        *question.failures_for(first.key),
-    ):
+async def _running_pods(
+    engine: Engine, removed: set[str], copied: set[str], pace: Pace
+) -> tuple[list[Pod], dict[str, list[Pod]]]:
+    """Those that must leave the removed nodes, and by node those that its copies would run too."""
+    try:
+        pods = await engine.api.list_pods_on(removed | copied) if removed or copied else []
+    except ApiError as error:
+        raise Unavailable(f"cannot list the pods of those nodes: {error}") from None
+    evicted, daemons = [], {name: list[Pod]() for name in copied}
+    for pod in pods:
+        await pace()
+        if pod.metadata.deletion_timestamp:
+            continue
+        if stays_with_its_node(pod):
+            daemons.get(pod.spec.node_name, []).append(pod)
+        elif pod.spec.node_name in removed:
+            evicted.append(pod)
+    return evicted, daemons
+
+
+async def _fewest_copies(job: Job, like: str, pace: Pace) -> tuple[int, list[str]]:
+    """That place all the pods which copies can help, with a note on each shape that they cannot."""
+
+    async def missing_with(copies: int) -> tuple[int, list[str]]:
+        packing = await Packing(job, copies, pace).run()
+        short = [x for x in packing.outcomes.values() if x.placed < x.demand.count and not x.shape.per_node]
+        refusals = await packing.refusals_of_one_more_copy(short) if short else {}
+        return sum(each.demand.count - each.placed for each in short if each.shape not in refusals), [
+            f"No number of copies of {like} makes all of {shape.name} fit. On one more: {reason}."
+            for shape, reason in refusals.items()
+        ]
+
+    most = MAX_COPIES - sum(number or 0 for _, number in job.added)
+    too_few, enough = -1, 0
+    missing, notes = await missing_with(enough)
+    per_copy = float(missing)
+    # Guess from how many pods the last copies took, which is exact if the pods are all alike.
+    while missing and enough < most:
+        too_few, before = enough, missing
+        enough = min(most, enough + max(int(np.ceil(missing / per_copy)), enough // 16))
+        missing, notes = await missing_with(enough)
+        per_copy = (before - missing) / (enough - too_few) if missing < before else missing / enough
+    if missing:
+        return most, [*notes, f"Even {most:,} copies of {like}, which is the limit, are too few."]
+    guess = enough - 1
+    while guess > too_few:
+        missing, said = await missing_with(guess)
+        too_few, enough, notes = (guess, enough, notes) if missing else (too_few, guess, said)
+        guess = (too_few + enough) // 2
+    return enough, notes
+
+
+class _Report:
+    def __init__(self, packing: Packing, pace: Pace) -> None:
+        self._packing, self._pace, self._advised = packing, pace, 0
+
+    async def of(self, shapes: Sequence[Shape]) -> tuple[list[ShapeCapacity], list[Placement]]:
+        nodes, results, placements = self._packing.nodes, [], []
+        for shape in shapes:
+            await self._pace()
+            outcome = self._packing.outcomes[shape]
+            by_row = outcome.by_row(nodes.capacity)
+            results.append(self._result(outcome, by_row))
+            used = np.flatnonzero(by_row)
+            for name, replicas in sorted(zip(nodes.names_of(used), by_row[used].tolist(), strict=True)):
+                await self._pace()
+                placements.append(Placement(shape.name, name, replicas))
+        return results, placements
+
+    def _result(self, outcome: Outcome, by_row: Integers) -> ShapeCapacity:
+        packing, shape, placed = self._packing, outcome.shape, outcome.placed
+        lacks_nodes, zones = placed < outcome.demand.count, packing.nodes.labels.column(ZONE)
+        at_least = not packing.finished if lacks_nodes else placed == MAX_REPLICAS != outcome.wanted
+        reasons, summary, changes = [], "" if lacks_nodes else outcome.quota, []
+        if lacks_nodes and not at_least:
+            last = packing.evaluate(outcome)
+            reasons = last.reasons(
+                selected_nodes(last) & (by_row[last.rows] == 0) if shape.per_node else None
+            )
+            if not (shape.per_node or last.fits().any()):
+                self._advised += 1
+                summary = diagnose(last)[1]
+                changes = single_changes(last) if self._advised <= _MAX_ADVISED else []
+        by_zone = zip(zones.values, np.bincount(zones.ids, by_row, len(zones.values)).tolist(), strict=True)
+        return ShapeCapacity(
+            name=shape.name,
+            class_id=packing.job.question.cache.key_of(shape.pod).id,
+            replicas=placed,
+            at_least=at_least,
+            nodes=int(np.count_nonzero(by_row)),
+            zones=dict(sorted((zone, int(pods)) for zone, pods in by_zone if zone is not None and pods)),
+            reasons=reasons,
+            wanted=outcome.wanted,
+            summary=summary,
+            changes=changes,
+            left_over=[pod.full_name for pod in shape.members[placed:]],
+        )
+
+
+def _notes_on_shape(engine: Engine, shape: Shape, packing: Packing) -> Iterator[str]:
+    pod, outcome = shape.pod, packing.outcomes[shape]
+    for sentence in waiting_for(engine, pod, packing.view.cluster):
         yield f"{shape.name}: {sentence}"
+    if outcome.quota and outcome.placed < outcome.demand.count < (outcome.wanted or 0):
+        yield f"{shape.name}: {outcome.quota}"
     if pod.spec.node_name:
         # As in the manifest of a running pod.
         yield f"{shape.name}: It has spec.nodeName. Remove that to count the other nodes."
-    for name, _ in first.key.rules:
-        if engine.cache.rules.by_name[name].depends_on_pods:
+    for name in (each.name for each in outcome.rules):
+        if (rule := engine.cache.rules.by_name.get(name)) and rule.depends_on_pods:
             yield f"{name} looks at the pods of a node, and did not see the new replicas."
-        if what_if.add:
+        if packing.job.added:
             yield f"{name} is taken to judge a copy as it does the original node."

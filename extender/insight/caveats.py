@@ -2,17 +2,23 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
+from extender.cluster.cluster import Cluster
 from extender.insight import wording
+from extender.model.kinds import DEVICE_CLASS
 from extender.model.pod import Pod
+from extender.predicates.coverage import why_scheduler_only
 from extender.scheduling.engine import Engine
 
 
-def waiting_for(engine: Engine, pod: Pod) -> Iterator[str]:
+def waiting_for(engine: Engine, pod: Pod, cluster: Cluster | None = None) -> Iterator[str]:
+    """`cluster` is that of a view, if it has claims that the live one lacks."""
     if pod.metadata.deletion_timestamp:
         yield "It is being deleted."
     if gates := len(pod.spec.scheduling_gates):
         yield f"It has {wording.counted(gates, 'scheduling gate')}."
-    storage = engine.cluster.storage
+    storage = (cluster or engine.cluster).storage
     for name in pod.claim_names(ephemeral=False):
         claim = storage.claims.get((pod.metadata.namespace, name))
         if claim is None:
@@ -27,12 +33,29 @@ def waiting_for(engine: Engine, pod: Pod) -> Iterator[str]:
     yield from engine.why_waiting(pod)
 
 
-def not_evaluated(engine: Engine, pod: Pod) -> Iterator[str]:
+def is_unsure(engine: Engine, pod: Pod, cluster: Cluster) -> bool:
+    """A file that does not say what was listed is taken for the whole cluster, though with a note."""
+    if cluster.server_version is None:
+        pod = replace(pod, spec=replace(pod.spec, volumes=()))
+    return any(not_evaluated(engine, pod, cluster))
+
+
+def not_evaluated(engine: Engine, pod: Pod, cluster: Cluster) -> Iterator[str]:
     spec = pod.spec
     if spec.resource_claims:
         yield "It has resource claims, and only the scheduler knows where the devices are."
     if any(volume.is_disk for volume in spec.volumes):
         yield "It has disks, and only the scheduler checks attach limits, access modes and storage capacity."
+    for name, _ in pod.demand.amounts:
+        # Where the DeviceClasses are not known, only the nodes that advertise it count.
+        if cluster.supplied_by_devices(name) and cluster.knows(DEVICE_CLASS):
+            yield f"A DeviceClass supplies {name[:317]}, and only the scheduler knows where the devices are."
+    if profile := cluster.profile_of(pod):
+        yield from (f"Its scheduler has {each}, which is not evaluated." for each in profile.not_reproduced)
+    if why_scheduler_only(pod, cluster) == "other_extender":
+        yield "Its scheduler asks another extender too."
+    for part in pod.unknown_parts:
+        yield f"Its spec.{part} has something that eqclass does not know."
     for name, _ in pod.unknown_fields:
         yield f"It has spec.{name[:64]}, which eqclass does not know."
     if spec.scheduler_name not in engine.pods.scheduler_names:

@@ -2,13 +2,9 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from extender.cache.cache import Cache
 from extender.cache.classes import Entry
 from extender.cache.identity import ClassKey
-from extender.cache.rule_verdicts import RuleVerdicts
-from extender.cluster.arrays import Rows
 from extender.cluster.ledger import Hold, Occupant
 from extender.model.errors import BadInput
 from extender.model.pace import Pace
@@ -55,20 +51,10 @@ async def census(engine: Engine, *, every_scheduler: bool = False) -> list[Membe
     return sorted(found.values(), key=lambda each: (-each.hits, -len(each.pods), each.class_id))
 
 
-def first_reasons(cache: Cache, members: Members) -> tuple[Rows, list[tuple[str, str, Rows]]]:
-    """The rows that fit, and the others by predicate and reason. No rule is asked anything new."""
+def feasible_nodes(cache: Cache, members: Members) -> int:
+    """No rule is asked anything new."""
     view = View.for_pod(cache, members.pods[0]) if members.pods else View(cache, 0)
-    verdicts, refused = view.verdicts(members.key), []
-    for failure in verdicts.failures(np.flatnonzero(cache.cluster.nodes.alive)):
-        assert failure.predicate is not None
-        refused.append((failure.predicate.name, ", ".join(failure.reasons), failure.rows))
-    fitting = np.flatnonzero(verdicts.fits())
-    for result in cache.rules.existing(members.key):
-        result.catch_up()
-        rule = RuleVerdicts([result]).so_far()
-        refused += [(result.rule.name, reason, rows) for reason, rows in rule.refusals(fitting)]
-        fitting = rule.passing(fitting)
-    return fitting, refused
+    return int(view.verdicts(members.key).with_rules(cache.rules.so_far(members.key)).fits().sum())
 
 
 async def find_pod(engine: Engine, full_name: str) -> Pod | Occupant:

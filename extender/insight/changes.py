@@ -10,7 +10,11 @@ from msgspec.structs import replace
 from extender.cluster.arrays import Mask, highest
 from extender.insight import wording
 from extender.insight.answers import Change
+from extender.insight.diagnosis import only_node, taken_domains
 from extender.insight.evaluation import Evaluation, Kind
+from extender.insight.shapes import stays_with_its_node
+from extender.model.gangs import is_gang_member
+from extender.model.node import HOSTNAME, ZONE
 from extender.model.pod import Pod
 from extender.model.taints import HARD_EFFECTS, Taint, Toleration, tolerates
 from extender.predicates.inter_pod_affinity import InterPodAffinity
@@ -37,6 +41,10 @@ def single_changes(evaluation: Evaluation) -> list[Change]:
     for kind, text, edited in _edits(evaluation):
         fitting = view.verdicts(view.key_of(edited)).fits(evaluation.rows)
         changes.append(Change(kind.name, text, _count(fitting & allowed)))
+    changes += _for_repelling_replicas(evaluation)
+    if is_gang_member(evaluation.pod):
+        # Room for one member starts no gang. What the whole gang lacks is said beside this.
+        changes = [each for each in changes if each.predicate != NodeResourcesFit.name]
     return sorted((each for each in changes if each.nodes), key=lambda each: -each.nodes)
 
 
@@ -69,7 +77,7 @@ def _edits(evaluation: Evaluation) -> Iterator[Edit]:
                 f"drop {key}={labels[key]} from the node selector",
                 with_spec(node_selector=rest),
             )
-        if spec.required_node_affinity is not None:
+        if spec.required_node_affinity is not None and not stays_with_its_node(pod):
             # The pod's affinity to other pods is read from its `terms`.
             yield NodeAffinity, "drop the required node affinity", with_spec(affinity=None)
     if may_help(NodeName):
@@ -88,9 +96,27 @@ def _edits(evaluation: Evaluation) -> Iterator[Edit]:
         if pod.terms.affinity:
             terms = pod.terms._replace(affinity=())
             yield InterPodAffinity, "make the pod affinity preferred", replace(pod, terms=terms)
-        if pod.terms.anti_affinity:
+        if pod.terms.anti_affinity and not taken_domains(evaluation):
             terms = pod.terms._replace(anti_affinity=())
             yield InterPodAffinity, "make the pod anti-affinity preferred", replace(pod, terms=terms)
+
+
+def _for_repelling_replicas(evaluation: Evaluation) -> Iterator[Change]:
+    """The replicas that run repel it too, so a change to the one pod would not do."""
+    if taken := taken_domains(evaluation):
+        key, name = taken[0], InterPodAffinity.name
+        where = {HOSTNAME: "a node", ZONE: "a node in a new zone"}.get(
+            key, f"a node with a new value of {key}"
+        )
+        yield Change(name, f"add {where}", 1)
+        rules, own = evaluation.fragment(InterPodAffinity), evaluation.pod.terms.anti_affinity
+        assert rules is not None
+        others = rules._replace(
+            away_from=(), repelled_by=tuple(each for each in rules.repelled_by if each not in own)
+        )
+        passing = InterPodAffinity(others, evaluation.view.cluster).evaluate(evaluation.rows) == 0
+        text = "make the pod anti-affinity preferred, in the running replicas too"
+        yield Change(name, text, _count(passing & evaluation.fits([InterPodAffinity])))
 
 
 def _smaller_requests(evaluation: Evaluation) -> Iterator[Edit]:
@@ -135,7 +161,12 @@ def _in_the_cluster(evaluation: Evaluation) -> Iterator[Change]:
     for name, need, only_short in _lone_shortages(evaluation):
         if len(free := evaluation.free[name][only_short & big_enough]):
             lack = wording.rounded(name, need - highest(free), up=True)
-            text = f"free {wording.amount_of(name, lack)} on a node that lacks no more"
+            where = (
+                "a node that lacks no more"
+                if (only := only_node(evaluation)) is None
+                else evaluation.names[only]
+            )
+            text = f"free {wording.amount_of(name, lack)} on {where}"
             yield Change(NodeResourcesFit.name, text, _count(free + lack >= need))
     for obstacle in evaluation.obstacles:
         if obstacle.kind is NodeUnschedulable:

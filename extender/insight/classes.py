@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 
+from extender.cache.cache import Cache
 from extender.cache.identity import ClassKey
-from extender.insight.answers import ClassDiff, ClassList, Difference, Split
-from extender.insight.census import Members, census, find_pod, first_reasons
+from extender.insight.answers import ClassDiff, ClassList, Difference, OptOut, Split
+from extender.insight.census import Members, census, feasible_nodes, find_pod
 from extender.insight.fields import Fields, fields_of
 from extender.model.errors import BadInput
 from extender.model.pace import Pace
@@ -18,13 +19,23 @@ _ID_PREFIX = re.compile(r"[0-9a-f]{8,32}")
 
 async def list_classes(engine: Engine) -> ClassList:
     pace, summaries, by_owner = Pace(), [], defaultdict[str, list[Members]](list)
+    opted_out = defaultdict[str, list[str]](list)
     for members in await census(engine):
+        for pod in members.pods:
+            await pace()
+            if source := await opted_out_by(engine.cache, pod):
+                opted_out[source].append(pod.full_name)
         await pace()
         summaries.append(_summary(engine, members))
         for owner in members.owners:
             by_owner[owner].append(members)
     splits = [await _split(owner, classes, pace) for owner, classes in by_owner.items() if len(classes) > 1]
-    return ClassList(summaries, sorted(splits, key=lambda each: (-each.classes, each.owner)))
+    splits.sort(key=lambda each: (-each.classes, each.owner))
+    return ClassList(summaries, splits, [OptOut(*each) for each in sorted(opted_out.items())])
+
+
+async def opted_out_by(cache: Cache, pod: Pod) -> str:
+    return cache.opt_outs.source(pod.metadata) if await cache.opt_outs.resolve(pod.metadata) else ""
 
 
 def diff_classes(a: ClassKey, b: ClassKey) -> ClassDiff:
@@ -62,7 +73,7 @@ def _summary(engine: Engine, members: Members) -> ClassSummary:
         members.class_id,
         entry is not None,
         members.hits,
-        len(first_reasons(engine.cache, members)[0]),
+        feasible_nodes(engine.cache, members),
         [pod.full_name for pod in members.pods],
         sorted(members.owners),
         entry.pods if entry else 0,

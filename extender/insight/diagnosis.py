@@ -3,13 +3,51 @@
 import numpy as np
 
 from extender.cluster.arrays import Mask, highest
+from extender.cluster.domains import DomainCounts
+from extender.cluster.lookalikes import selectable_labels
 from extender.insight import wording
 from extender.insight.answers import Verdict
+from extender.insight.details import Details
 from extender.insight.evaluation import POD_DEPENDENT, Evaluation
+from extender.model.selectors import matches
+from extender.predicates.inter_pod_affinity import InterPodAffinity
+from extender.predicates.node_affinity import NamedNodes
 from extender.predicates.node_resources import NodeResourcesFit
 
 
 def diagnose(evaluation: Evaluation) -> tuple[Verdict, str]:
+    verdict, summary = _by_room(evaluation)
+    if (index := only_node(evaluation)) is not None:
+        report = Details(evaluation).report(index)
+        lacks = "; ".join(each.detail for each in report.blockers)
+        return verdict, f"It can run only on {report.node}, which {lacks}."
+    if verdict is Verdict.BLOCKED and (taken := taken_domains(evaluation)):
+        key, number = taken
+        each = f"each of the {wording.domains(number, key)}" if number > 1 else "the only one"
+        return verdict, f"Its replicas repel each other by {key}, and {each} that it may use has one."
+    return verdict, summary
+
+
+def only_node(evaluation: Evaluation) -> int | None:
+    """The index of the node that the pod is tied to by name, as a DaemonSet's pod is."""
+    names = evaluation.fragment(NamedNodes) or ()
+    return evaluation.names.index(names[0]) if len(names) == 1 and names[0] in evaluation.nodes else None
+
+
+def taken_domains(evaluation: Evaluation) -> tuple[str, int] | None:
+    """A topology key and its number of usable domains, if each has a replica that repels the pod."""
+    rules, usable = evaluation.fragment(InterPodAffinity), evaluation.rows[evaluation.fits(POD_DEPENDENT)]
+    for key, selector in rules.away_from if rules and len(usable) else ():
+        if matches(selector, selectable_labels(evaluation.pod)):
+            counts = DomainCounts(
+                evaluation.nodes, evaluation.view.cluster.counts.tallies.parts_matching(selector), key
+            )
+            if counts.held[domains := np.unique(counts.domain_of[usable])].all():
+                return key, len(domains)
+    return None
+
+
+def _by_room(evaluation: Evaluation) -> tuple[Verdict, str]:
     everywhere = np.ones(len(evaluation.names), np.bool_)
     if not len(everywhere):
         return Verdict.NO_NODES, "The cluster has no nodes."

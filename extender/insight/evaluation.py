@@ -6,14 +6,15 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from extender.cluster.arrays import Mask
+from extender.cluster.arrays import Integers, Mask
 from extender.insight.answers import Reason
 from extender.insight.question import Question
 from extender.insight.what_if import original_of
 from extender.model.pod import Pod
+from extender.model.quantity import MAX_CAPACITY
 from extender.predicates import PREDICATES
 from extender.predicates.base import Codes, Predicate
-from extender.predicates.node_resources import NodeResourcesFit
+from extender.predicates.node_resources import FROM_DEVICES, NodeResourcesFit
 from extender.solver.view import View
 
 F = TypeVar("F", bound=Hashable)
@@ -36,10 +37,10 @@ class Obstacle(NamedTuple):
 class Evaluation:
     """Every array has one element for each of `names`, and is a private copy."""
 
-    def __init__(self, view: View, pod: Pod, *, fresh: bool = False) -> None:
+    def __init__(self, view: View, pod: Pod, names: list[str] | None = None, *, fresh: bool = False) -> None:
         self.view, self.pod, self.key = view, pod, view.key_of(pod)
         self.nodes = nodes = view.cluster.nodes
-        self.names = sorted(nodes.uids)
+        self.names = sorted(nodes.uids) if names is None else names
         self.rows = rows = nodes.rows(self.names)
         # Held, so that a result stays shared with whatever is asked next.
         self.verdicts = view.verdicts(self.key, fresh=fresh)
@@ -49,8 +50,13 @@ class Evaluation:
             )
             for each in self.verdicts.results
         ]
-        self.requests = dict((("pods", 1), *(self.fragment(NodeResourcesFit) or ())))
-        self.allocatable = {name: nodes.allocatable[name][rows] for name in self.requests}
+        self.requests: dict[str, int] = {}
+        self.allocatable: dict[str, Integers] = {}
+        for resource, amount in (("pods", 1), *(self.fragment(NodeResourcesFit) or ())):
+            name = resource.removeprefix(FROM_DEVICES)
+            self.requests[name], has = amount, nodes.allocatable[name][rows]
+            # A node that does not advertise it may have any number of devices.
+            self.allocatable[name] = has if name == resource else np.where(has, has, MAX_CAPACITY)
         self.free = {name: self.allocatable[name] - nodes.used[name][rows] for name in self.requests}
         """Negative on a node that is overcommitted."""
 

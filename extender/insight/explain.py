@@ -1,7 +1,7 @@
 """Why a pod is pending."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +9,16 @@ import numpy as np
 from extender.cluster.ledger import Hold
 from extender.insight import wording
 from extender.insight.answers import Explanation, PendingClass, PendingReport, Verdict
-from extender.insight.caveats import not_evaluated, waiting_for
+from extender.insight.caveats import is_unsure, not_evaluated, waiting_for
 from extender.insight.census import census, find_pod
 from extender.insight.changes import single_changes
 from extender.insight.details import Details
 from extender.insight.diagnosis import diagnose
 from extender.insight.evaluation import Evaluation
 from extender.insight.question import Question
+from extender.insight.quotas import Quotas, exists
+from extender.insight.storage import use_storage
+from extender.insight.what_if import Given
 from extender.model.errors import BadInput
 from extender.model.gangs import gang_of
 from extender.model.pace import Pace
@@ -29,10 +32,16 @@ MAX_CLASSES = 1000
 _MAX_CAVEATS = 10
 # Per gang. Its members wait together, and asking about one can mean planning for all.
 _MEMBERS_ASKED = 2
+_MAX_MESSAGE = 4096
 
 
 async def explain(
-    engine: Engine, pod: Pod, *, per_node: bool = False, question: Question | None = None
+    engine: Engine,
+    pod: Pod,
+    *,
+    per_node: bool = False,
+    given: Sequence[Given] = (),
+    question: Question | None = None,
 ) -> Explanation:
     asking, pace = question or Question(engine.cache), Pace()
 
@@ -40,6 +49,7 @@ async def explain(
         view = View.for_pod(engine.cache, pod)
         if per_node:
             view.isolate()
+        use_storage(view, [pod], given)
         evaluation = Evaluation(view, pod, fresh=asking.opted_out)
         evaluation.ask_rules(asking, evaluation.fits())
         if per_node or not evaluation.fits().any():
@@ -51,11 +61,17 @@ async def explain(
     total, feasible = len(evaluation.names), int(evaluation.fits().sum())
     details = Details(evaluation) if per_node or not feasible else None
     changes = [] if feasible else single_changes(evaluation)
-    waiting = list(waiting_for(engine, pod))
-    verdict, summary = _fitting(engine, pod, feasible, total, waiting) if feasible else diagnose(evaluation)
+    waiting = [*waiting_for(engine, pod, evaluation.view.cluster), *_over_quota(engine, pod, given)]
+    unknown = [*not_evaluated(engine, pod, evaluation.view.cluster), *asking.failures_for(evaluation.key)]
+    if feasible:
+        unsure = is_unsure(engine, pod, evaluation.view.cluster) or bool(asking.failures_for(evaluation.key))
+        nodes = f"{feasible:,} of {wording.counted(total, 'node')}"
+        verdict, summary = _fitting(engine, pod, nodes, waiting=bool(waiting), unsure=unsure)
+    else:
+        verdict, summary = diagnose(evaluation)
     explanation = Explanation(
         pod.full_name,
-        evaluation.key.id,
+        engine.cache.key_of(pod).id,
         verdict,
         summary,
         total,
@@ -64,7 +80,9 @@ async def explain(
         changes,
         details.nearest_misses() if details and not feasible else [],
         waiting,
-        [*not_evaluated(engine, pod), *asking.failures_for(evaluation.key)],
+        unknown,
+        scheduler_message=_scheduler_message(pod),
+        opted_out_by=engine.cache.opt_outs.source(pod.metadata),
     )
     if details and per_node:
         for index in range(total):
@@ -97,36 +115,51 @@ async def explain_pending(engine: Engine, namespace: str = "", limit: int = DEFA
 
 async def explain_class(engine: Engine, pods: list[Pod], pace: Pace, question: Question) -> PendingClass:
     waiting, unknown, names, owners = set[str](), set[str](), [], set[str]()
-    # The pod that is worst off speaks for the class: one that holds no room, and then one that is held back.
-    example, example_rank = pods[0], (False, False)
+    # The pod that is worst off speaks for the class: one that holds no room, is held back, or was tried.
+    example, example_rank = pods[0], (False, False, False)
     asked = Counter[object]()
     for pod in pods:
         await pace()
         asked[gang := gang_of(pod)] += 1
         holds = list(waiting_for(engine, pod)) if gang is None or asked[gang] <= _MEMBERS_ASKED else []
         waiting.update(holds)
-        unknown.update(not_evaluated(engine, pod))
+        unknown.update(not_evaluated(engine, pod, engine.cluster))
         names.append(pod.full_name)
         owners.update(filter(None, [pod.metadata.controller_name]))
-        if (rank := (engine.cluster.ledger.get(pod.uid) is None, bool(holds))) > example_rank:
+        if (
+            rank := (engine.cluster.ledger.get(pod.uid) is None, bool(holds), bool(_scheduler_message(pod)))
+        ) > example_rank:
             example, example_rank = pod, rank
     explanation = await explain(engine, example, question=question)
     unknown.update(explanation.not_evaluated)
-    for_all = replace(explanation, waiting=_first_few(waiting), not_evaluated=_first_few(unknown))
+    holds, doubts = (wording.first_few(sorted(each), _MAX_CAVEATS) for each in (waiting, unknown))
+    for_all = replace(explanation, waiting=holds, not_evaluated=doubts)
     return PendingClass(names, sorted(owners), for_all)
 
 
-def _first_few(sentences: Iterable[str]) -> list[str]:
-    listed = sorted(sentences)
-    more = len(listed) - _MAX_CAVEATS
-    return listed if more <= 0 else [*listed[:_MAX_CAVEATS], f"And {more:,} more."]
+def _scheduler_message(pod: Pod) -> str:
+    """Why the scheduler last failed to place it."""
+    condition = pod.status.condition("PodScheduled")
+    failed = condition is not None and condition.status == "False"
+    return (condition.message or condition.reason)[:_MAX_MESSAGE] if condition and failed else ""
 
 
-def _fitting(engine: Engine, pod: Pod, feasible: int, total: int, waiting: list[str]) -> tuple[Verdict, str]:
-    fits = f"It fits on {feasible:,} of {wording.counted(total, 'node')}"
+def _over_quota(engine: Engine, pod: Pod, given: Sequence[Given]) -> list[str]:
+    if exists(pod):
+        return []
+    allowed, why = Quotas(engine.cluster, given).take(pod, 1)
+    return [] if allowed else [why]
+
+
+def _fitting(engine: Engine, pod: Pod, nodes: str, *, waiting: bool, unsure: bool) -> tuple[Verdict, str]:
     if waiting:
-        return Verdict.WAITING, f"{fits}, but is held back."
+        return Verdict.WAITING, f"It fits on {nodes}, but is held back."
     own = engine.cluster.ledger.get(pod.uid)
     if own is not None and own.hold is not Hold.BOUND:
-        return Verdict.FITS, f"{fits}, and room is held for it on {own.node}."
-    return Verdict.FITS, f"{fits}."
+        return Verdict.FITS, f"It fits on {nodes}, and room is held for it on {own.node}."
+    if _scheduler_message(pod):
+        cause = "It may know of something that is not evaluated here, or not have tried again since."
+        return Verdict.UNSURE, f"It passes on {nodes}, but the scheduler's last message disagrees. {cause}"
+    if unsure:
+        return Verdict.UNSURE, f"It may fit on {nodes}, but not all that it needs can be evaluated."
+    return Verdict.FITS, f"It fits on {nodes}."

@@ -1,4 +1,4 @@
-"""Takes nodes out of a view, and adds copies of others."""
+"""What a question imagines: nodes that are gone, copies of others, and objects that do not exist yet."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,13 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from extender.cluster.arrays import EVERY_ROW
+from extender.cluster.nodes import NodeTable
 from extender.model.errors import BadInput
+from extender.model.kinds import CLAIM, QUOTA, STORAGE_CLASS, VOLUME, Kind
 from extender.model.meta import ObjectMeta
 from extender.model.node import HOSTNAME, Node, NodeSpec, NodeStatus, NodeView
-from extender.model.pace import Pace
 from extender.model.quantity import Quantity
+from extender.model.quota import ResourceQuota
 from extender.model.selectors import parse_selector
-from extender.solver.view import View
+from extender.model.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
+
+Given = PersistentVolume | PersistentVolumeClaim | StorageClass | ResourceQuota
+"""An object that comes with the question, as one does in a chart beside its workloads."""
+GIVEN_KINDS: dict[str, Kind[Given]] = {each.name: each for each in (CLAIM, VOLUME, STORAGE_CLASS, QUOTA)}
 
 MAX_COPIES = 5000
 # Between a copy's original and its number. No real name has one.
@@ -23,35 +29,28 @@ _COPY_MARK = "+"
 class WhatIf:
     remove: Sequence[str] = ()
     remove_selector: str = ""
-    add: Sequence[tuple[str, int]] = ()
-    """The name of a node, and how many copies of it."""
+    add: Sequence[tuple[str, int | None]] = ()
+    """The name of a node, and how many copies of it. None for the fewest that make everything fit."""
+    objects: Sequence[Given] = ()
 
-    async def apply(self, view: View, pace: Pace) -> list[str]:
-        """Returns the names of the removed nodes."""
-        nodes = view.isolate().nodes
-        if sum(number for _, number in self.add) > MAX_COPIES or len(self.add) > MAX_COPIES:
+    def check(self, nodes: NodeTable) -> None:
+        if sum(number or 1 for _, number in self.add) > MAX_COPIES:
             raise BadInput(f"at most {MAX_COPIES} nodes can be added")
-        for name in (*self.remove, *(like for like, _ in self.add)):
+        if sum(number is None for _, number in self.add) > 1:
+            raise BadInput("the number of copies can be worked out for only one node")
+        for name, number in (*((name, 1) for name in self.remove), *self.add):
             if name not in nodes:
                 raise BadInput(f"unknown node {name[:253]!r}")
-        removed = set(self.remove)
-        if self.remove_selector:
-            matching = nodes.labels.match(parse_selector(self.remove_selector), EVERY_ROW) & nodes.alive
-            if not matching.any():
-                raise BadInput(f"no node matches the selector {self.remove_selector[:253]!r}")
-            removed.update(nodes.names_of(np.flatnonzero(matching)))
-        serial = 0
-        for like, number in self.add:
-            if number < 1:
-                raise BadInput(f"the number of copies of {like!r} must be at least 1")
-            (original,) = nodes.views(nodes.rows([like]))
-            for _ in range(number):
-                await pace()
-                view.add_node(_copy(original, serial := serial + 1))
-        for name in removed:
-            await pace()
-            view.remove_node(name)
-        return sorted(removed)
+            if number is not None and number < 1:
+                raise BadInput(f"the number of copies of {name!r} must be at least 1")
+
+    def removed(self, nodes: NodeTable) -> set[str]:
+        if not self.remove_selector:
+            return set(self.remove)
+        matching = nodes.labels.match(parse_selector(self.remove_selector), EVERY_ROW) & nodes.alive
+        if not matching.any():
+            raise BadInput(f"no node matches the selector {self.remove_selector[:253]!r}")
+        return {*self.remove, *nodes.names_of(np.flatnonzero(matching))}
 
 
 def original_of(name: str) -> str:
@@ -59,7 +58,7 @@ def original_of(name: str) -> str:
     return name.partition(_COPY_MARK)[0]
 
 
-def _copy(original: NodeView, serial: int) -> Node:
+def copy_of(original: NodeView, serial: int) -> Node:
     name = f"{original.name}{_COPY_MARK}{serial}"
     labels = original.labels | ({HOSTNAME: name} if HOSTNAME in original.labels else {})
     room: dict[str, Quantity] = {

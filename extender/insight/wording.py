@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from extender.model.node import HOSTNAME, ZONE
 from extender.model.placement import Alternatives
 from extender.model.requests import ANY_IP, HostPort
 from extender.model.selectors import NAMESPACE, NODE_NAME, NOTHING, TERMINATING, Requirement, Selector
@@ -14,6 +15,17 @@ _PSEUDO_LABELS = {NODE_NAME: "metadata.name", NAMESPACE: "namespace"}
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def first_few(sentences: list[str], most: int) -> list[str]:
+    more = len(sentences) - most
+    return sentences if more <= 0 else [*sentences[:most], f"And {more:,} more."]
+
+
+def domains(number: int, key: str) -> str:
+    """So many values of a topology key."""
+    noun = {HOSTNAME: "node", ZONE: "zone"}.get(key)
+    return counted(number, noun) if noun else f"{counted(number, 'value')} of {key}"
 
 
 def in_bytes(resource: str) -> bool:

@@ -89,12 +89,16 @@ class Admission:
 
     def _limit(self, spec: Json, namespace: str) -> None:
         for (scope, _), limit_range in sorted(self.limit_ranges.items()):
-            requests: dict[str, Quantity] = {}
             for limit in limit_range.spec.limits or ():
-                if scope == namespace and limit.type == "Container":
-                    requests |= limit.requests
-            for container in containers_of(spec) if requests else ():
-                container["resources"]["requests"] = requests | container["resources"].get("requests", {})
+                for container in (
+                    containers_of(spec) if (scope, limit.type) == (namespace, "Container") else ()
+                ):
+                    for key, defaults in (
+                        ("requests", limit.requests),
+                        ("limits", limit.max | limit.default),
+                    ):
+                        if defaults:
+                            container["resources"][key] = defaults | container["resources"].get(key, {})
 
     def _prioritize(self, spec: Json, notes: list[str]) -> None:
         if name := spec.get("priorityClassName"):

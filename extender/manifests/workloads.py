@@ -1,14 +1,18 @@
 """The pods that a set of manifests would make."""
 
 import copy
+import dataclasses
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
+from extender.insight.what_if import GIVEN_KINDS
 from extender.manifests.admission_plugins import Admission, Policy
 from extender.manifests.conform import conform
 from extender.manifests.controllers import add_new_claims, as_controller_would
@@ -26,8 +30,11 @@ from extender.model.pod_spec import PodSpec, PodStatus
 from extender.model.storage import PersistentVolumeClaim
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-# The kinds that bear on where the pods beside them can go, or on how many may exist.
-_SUPPORTING = ("Namespace", "PersistentVolume", "PersistentVolumeClaim", "ResourceQuota", "StorageClass")
+_PER_POD_LABELS = (
+    "statefulset.kubernetes.io/pod-name",
+    "apps.kubernetes.io/pod-index",
+    "batch.kubernetes.io/job-completion-index",
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +63,29 @@ class Manifests(NamedTuple):
     templates: list[Template]
     unread: list[Unread]
     objects: list[Json]
-    """Claims, volumes, storage classes, quotas and namespaces that come with the workloads."""
+    """Claims, volumes, storage classes and quotas that come with the workloads."""
+
+    def merged(self) -> list[Template]:
+        """With the pods that were read from a cluster as one template for each controller and kind of pod."""
+        alike = defaultdict[tuple[str, bytes | int], list[Template]](list)
+        for index, each in enumerate(self.templates):
+            pod = POD.decode(json.dumps(each.pod).encode())
+            owner, labels = pod.metadata.controller, pod.metadata.labels
+            shared = {key: value for key, value in labels.items() if key not in _PER_POD_LABELS}
+            # The volume of a service account's token has a random name.
+            spec = replace(pod.spec, volumes=tuple(volume for volume in pod.spec.volumes if volume.is_disk))
+            from_cluster = each.name.startswith("Pod/") and (owner or "uid" in each.pod["metadata"])
+            likeness = msgspec.json.encode((pod.metadata.namespace, owner, shared, spec), order="sorted")
+            name = f"{owner.kind}/{owner.name}" if owner else ""
+            alike[name, likeness if from_cluster else index].append(each)
+        return [
+            dataclasses.replace(
+                first, name=name or f"{first.name} and {len(rest)} more", replicas=len(rest) + 1
+            )
+            if rest
+            else first
+            for (name, _), (first, *rest) in alike.items()
+        ]
 
 
 class _Target(Part, frozen=True):
@@ -91,7 +120,7 @@ def read_manifests(
             if issubclass(stored.shape, Policy):
                 policy = conform(obj.value, stored.shape, obj.place)
                 admission.add(msgspec.convert(policy, stored.shape), namespace)
-            elif obj.kind in _SUPPORTING and stored.path:
+            elif obj.kind in GIVEN_KINDS and stored.path:
                 value = conform(obj.value, stored.shape, obj.place) | {"kind": obj.kind}
                 if stored.namespaced:
                     value.setdefault("metadata", {})["namespace"] = _identity(obj, namespace)[0]

@@ -103,7 +103,8 @@ def test_several_shapes_share_the_room(ask, manifest):
     assert (outcome.code, [each["replicas"] for each in json.loads(outcome.out)["shapes"]]) == (3, [2, 2])
     fitting = ask(*both, "--replicas", "Deployment/web=1")
     assert fitting.code == 0
-    assert "depends on the order" in fitting.out
+    assert "depends on the order" in ask(*both).out
+    assert "depends on the order" not in fitting.out
 
 
 def test_rules_come_from_the_config(ask, tmp_path):

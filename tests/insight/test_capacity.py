@@ -3,7 +3,9 @@ import asyncio
 import pytest
 
 from devkit import builders as b
-from extender.insight.capacity import MAX_REPLICAS, Shape, capacity
+from extender.insight.capacity import capacity
+from extender.insight.packing import MAX_REPLICAS
+from extender.insight.shapes import Shape
 from extender.insight.what_if import WhatIf
 from extender.model.errors import BadInput
 from tests.driver import World, decode
@@ -54,13 +56,12 @@ async def test_replicas_that_attract_each_other_depend_on_where_the_first_goes()
     assert (answer.shapes[0].zones, answer.order_dependent) == ({"b": 8}, True)
 
 
-async def test_a_what_if_says_what_it_leaves_out():
+async def test_the_pods_of_removed_nodes_take_their_room_first():
     world = zoned(2, 1)
-    world.put(b.pod("running", node="a0"))
+    world.put(b.pod("running", cpu=2, node="a0"))
     answer = await count(world, b.pod("web", cpu=1), remove_selector=f"{b.ZONE}=a", add=[("b0", 2)])
     assert [each.node for each in answer.placements] == ["b0", "b0+1", "b0+2"]
-    assert "hold 1 pod," in answer.notes[0]
-    assert "DaemonSet" in answer.notes[1]
+    assert (answer.replicas, answer.displaced[0].replicas, answer.added_nodes) == (10, 1, 2)
 
 
 async def test_a_running_pod_as_the_template_is_pointed_out():
@@ -98,7 +99,7 @@ async def test_a_mistaken_what_if_is_refused(what_if, message):
 
 
 async def test_the_work_is_bounded(monkeypatch):
-    monkeypatch.setattr("extender.insight.capacity.MAX_WORK", 1000)
+    monkeypatch.setattr("extender.insight.packing.MAX_WORK", 1000)
     world = zoned(1, 1, pods=2**50)
     (free,) = (await count(world, b.pod("web"))).shapes
     assert (free.replicas, free.at_least, free.reasons) == (MAX_REPLICAS, True, [])
@@ -128,6 +129,8 @@ async def test_nodes_may_come_and_go_meanwhile(monkeypatch):
     world = zoned(3, 3)
     shapes = [(b.pod(name, labels=WEB, cpu=1, spread=[b.spread(WEB)]), 99) for name in "pqr"]
     counting = asyncio.create_task(count(world, *shapes, add=[("a0", 2)]))
+    for _ in range(2):  # It lists the pods of a0 before it takes its view.
+        await asyncio.sleep(0)
     for step in range(200):
         await asyncio.sleep(0)
         world.put(b.node(f"late{step}", zone=f"late{step}"))

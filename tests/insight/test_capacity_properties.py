@@ -7,7 +7,8 @@ from collections import Counter
 import pytest
 
 from devkit import builders as b
-from extender.insight.capacity import Shape, capacity
+from extender.insight.capacity import capacity
+from extender.insight.shapes import Shape
 from extender.insight.what_if import WhatIf
 from tests.driver import World, decode
 from tests.reference import Generator
@@ -141,6 +142,9 @@ async def test_a_what_if_equals_the_changed_cluster(scenario, seeds):
         nodes = [each for each in objects if each["kind"] == "Node"]
         gone, like = dice.choice(nodes), dice.choice(nodes)
         changed = [each for each in objects if each is not gone]
+        for each in objects:
+            if each["kind"] == "Pod" and each["spec"].get("nodeName") == gone["metadata"]["name"]:
+                each["metadata"]["deletionTimestamp"] = "2025-01-01T00:00:00Z"  # Or it would move.
         for number in (1, 2):
             added, name = copy.deepcopy(like), f"{like['metadata']['name']}+{number}"
             added["metadata"] |= {"name": name, "uid": name}

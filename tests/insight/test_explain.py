@@ -4,9 +4,10 @@ import pytest
 
 from devkit import builders as b
 from devkit import free_port
-from extender.insight.capacity import Shape, capacity
+from extender.insight.capacity import capacity
 from extender.insight.classes import list_classes
 from extender.insight.explain import explain, explain_named, explain_pending
+from extender.insight.shapes import Shape
 from extender.model.errors import BadInput
 from extender.model.meta import OPT_OUT_ANNOTATION
 from tests.driver import World, decode

@@ -60,7 +60,7 @@ async def test_stats_are_all_written_out_as_integers(server, channel):
 
 
 async def test_classes_are_listed(server, channel):
-    assert await server.admin("classes") == (200, {"classes": [], "splits": []})
+    assert await server.admin("classes") == (200, {"classes": [], "splits": [], "optOuts": []})
     await evaluate(server)
     await evaluate(server)
 

@@ -11,6 +11,8 @@ from google.protobuf.message import Message
 from google.protobuf.struct_pb2 import Struct
 from msgspec import Raw
 
+from extender.insight.what_if import GIVEN_KINDS, Given
+from extender.manifests.objects import ObjectType
 from extender.model.errors import BadInput
 from extender.model.kinds import POD
 from extender.model.pace import Pace
@@ -35,16 +37,31 @@ def pod_in(message: Any) -> Pod:
     """From the field `pod`. Unlike the scheduler's, it needs no name."""
     if not message.HasField("pod"):
         raise BadInput("invalid request: `pod` is missing")
-    if _VERBATIM in message.pod:
-        data = message.pod.fields[_VERBATIM].string_value.encode()
+    return POD.decode(_json_of(message.pod, "Pod"))
+
+
+def objects_in(message: Any) -> list[Given]:
+    """From the field `objects`."""
+    found = []
+    for each in message.objects:
+        data = _json_of(each, "object")
+        if (kind := GIVEN_KINDS.get(wire.decode(Raw(data), ObjectType).kind)) is None:
+            raise BadInput(f"invalid request: each of `objects` must be a {' or '.join(GIVEN_KINDS)}")
+        found.append(kind.decode(data))
+    return found
+
+
+def _json_of(struct: Struct, kind: str) -> bytes:
+    if _VERBATIM in struct:
+        data = struct.fields[_VERBATIM].string_value.encode()
     else:
         try:
-            data = wire.encode(_with_integers(json_format.MessageToDict(message.pod)))
+            data = wire.encode(_with_integers(json_format.MessageToDict(struct)))
         except (ValueError, json_format.Error) as error:  # A Struct can hold NaN, and JSON cannot.
-            raise BadInput(f"invalid Pod: {error}") from None
+            raise BadInput(f"invalid {kind}: {error}") from None
     if wire.is_nested_too_deeply(data):
-        raise BadInput(f"invalid Pod: {wire.TOO_DEEP}")
-    return POD.decode(data)
+        raise BadInput(f"invalid {kind}: {wire.TOO_DEEP}")
+    return data
 
 
 async def as_message(answer: object, descriptor: Any) -> Message:

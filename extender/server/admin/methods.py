@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 from extender.cache.identity import ClassKey
 from extender.insight import classes
 from extender.insight.answers import Capacity, ClassDiff, ClassList, Explanation, PendingReport
-from extender.insight.capacity import MAX_SHAPES, Shape, capacity
+from extender.insight.capacity import MAX_SHAPES, capacity
 from extender.insight.explain import DEFAULT_CLASSES, explain, explain_named, explain_pending
+from extender.insight.shapes import Shape
 from extender.insight.what_if import WhatIf
 from extender.model.errors import BadInput
 from extender.model.pace import Pace
@@ -15,7 +16,7 @@ from extender.model.pod import Pod
 from extender.scheduling.admission.reports import CheckAnswer, CheckOutcomes, GangList
 from extender.scheduling.answers import Classification, Invalidation, Selection, Stats
 from extender.scheduling.engine import Engine
-from extender.server.admin.messages import as_json, parse_request, pod_in
+from extender.server.admin.messages import as_json, objects_in, parse_request, pod_in
 from extender.server.v1 import eqclass_pb2 as pb
 
 SERVICE = pb.DESCRIPTOR.services_by_name["Eqclass"]
@@ -65,7 +66,9 @@ async def _invalidate(engine: Engine, request: pb.InvalidateRequest) -> Invalida
 async def _explain(engine: Engine, request: pb.ExplainRequest) -> Explanation:
     if _one_of(request, "pod", "name") == "name":
         return await explain_named(engine, request.name, per_node=request.per_node)
-    return await explain(engine, _pod_to_evaluate(request), per_node=request.per_node)
+    return await explain(
+        engine, _pod_to_evaluate(request), per_node=request.per_node, given=objects_in(request)
+    )
 
 
 async def _explain_pending(engine: Engine, request: pb.ExplainPendingRequest) -> PendingReport:
@@ -73,19 +76,27 @@ async def _explain_pending(engine: Engine, request: pb.ExplainPendingRequest) ->
 
 
 async def _capacity(engine: Engine, request: pb.CapacityRequest) -> Capacity:
-    if _one_of(request, "pod", "shapes") == "shapes" and request.HasField("replicas"):
+    given: list[Any] = [*request.shapes] or [request] * request.HasField("pod")
+    needs_none = request.pending or request.remove_nodes or request.remove_node_selector
+    if (
+        (given or not needs_none)
+        and _one_of(request, "pod", "shapes") == "shapes"
+        and request.HasField("replicas")
+    ):
         raise BadInput("invalid request: with `shapes`, each shape has its own `replicas`")
     if len(request.shapes) > MAX_SHAPES:
         raise BadInput(f"at most {MAX_SHAPES} shapes can be asked about, not {len(request.shapes)}")
     pace, shapes = Pace(), []
-    given: list[Any] = [*request.shapes] or [request]
     for each in given:
         await pace()
         pod, replicas = _pod_to_evaluate(each), each.replicas if each.HasField("replicas") else None
         name = pod.metadata.name if each is request or not each.name else each.name
-        shapes.append(Shape(name[:512], pod, replicas))
-    copies = [(each.like, each.count) for each in request.add_nodes]
-    return await capacity(engine, shapes, WhatIf(request.remove_nodes, request.remove_node_selector, copies))
+        shapes.append(Shape(name[:512], pod, replicas, per_node=each is not request and each.per_node))
+    if any(each.auto and each.count for each in request.add_nodes):
+        raise BadInput("invalid request: give `count` or `auto`, not both")
+    copies = [(each.like, None if each.auto else each.count) for each in request.add_nodes]
+    what_if = WhatIf(request.remove_nodes, request.remove_node_selector, copies, objects_in(request))
+    return await capacity(engine, shapes, what_if, pending=request.pending)
 
 
 async def _diff_classes(engine: Engine, request: pb.DiffClassesRequest) -> ClassDiff:

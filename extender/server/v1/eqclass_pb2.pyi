@@ -26,12 +26,22 @@ class ListClassesRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class ListClassesResponse(_message.Message):
-    __slots__ = ("classes", "splits")
+    __slots__ = ("classes", "splits", "opt_outs")
     CLASSES_FIELD_NUMBER: _ClassVar[int]
     SPLITS_FIELD_NUMBER: _ClassVar[int]
+    OPT_OUTS_FIELD_NUMBER: _ClassVar[int]
     classes: _containers.RepeatedCompositeFieldContainer[ClassSummary]
     splits: _containers.RepeatedCompositeFieldContainer[Split]
-    def __init__(self, classes: _Optional[_Iterable[_Union[ClassSummary, _Mapping]]] = ..., splits: _Optional[_Iterable[_Union[Split, _Mapping]]] = ...) -> None: ...
+    opt_outs: _containers.RepeatedCompositeFieldContainer[OptOut]
+    def __init__(self, classes: _Optional[_Iterable[_Union[ClassSummary, _Mapping]]] = ..., splits: _Optional[_Iterable[_Union[Split, _Mapping]]] = ..., opt_outs: _Optional[_Iterable[_Union[OptOut, _Mapping]]] = ...) -> None: ...
+
+class OptOut(_message.Message):
+    __slots__ = ("source", "pods")
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    PODS_FIELD_NUMBER: _ClassVar[int]
+    source: str
+    pods: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, source: _Optional[str] = ..., pods: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ClassSummary(_message.Message):
     __slots__ = ("class_id", "cached", "hits", "feasible_nodes", "pending_pods", "owners", "answered_pods", "hit_rate")
@@ -140,17 +150,19 @@ class InvalidateResponse(_message.Message):
     def __init__(self, invalidated: _Optional[int] = ..., generation: _Optional[float] = ..., unknown_nodes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ExplainRequest(_message.Message):
-    __slots__ = ("pod", "name", "per_node")
+    __slots__ = ("pod", "name", "per_node", "objects")
     POD_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     PER_NODE_FIELD_NUMBER: _ClassVar[int]
+    OBJECTS_FIELD_NUMBER: _ClassVar[int]
     pod: _struct_pb2.Struct
     name: str
     per_node: bool
-    def __init__(self, pod: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., name: _Optional[str] = ..., per_node: _Optional[bool] = ...) -> None: ...
+    objects: _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]
+    def __init__(self, pod: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., name: _Optional[str] = ..., per_node: _Optional[bool] = ..., objects: _Optional[_Iterable[_Union[_struct_pb2.Struct, _Mapping]]] = ...) -> None: ...
 
 class ExplainResponse(_message.Message):
-    __slots__ = ("pod", "class_id", "verdict", "summary", "total_nodes", "feasible_nodes", "reasons", "changes", "nearest_misses", "waiting", "not_evaluated", "per_node")
+    __slots__ = ("pod", "class_id", "verdict", "summary", "total_nodes", "feasible_nodes", "reasons", "changes", "nearest_misses", "waiting", "not_evaluated", "per_node", "scheduler_message", "opted_out_by", "choice")
     POD_FIELD_NUMBER: _ClassVar[int]
     CLASS_ID_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
@@ -163,6 +175,9 @@ class ExplainResponse(_message.Message):
     WAITING_FIELD_NUMBER: _ClassVar[int]
     NOT_EVALUATED_FIELD_NUMBER: _ClassVar[int]
     PER_NODE_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULER_MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    OPTED_OUT_BY_FIELD_NUMBER: _ClassVar[int]
+    CHOICE_FIELD_NUMBER: _ClassVar[int]
     pod: str
     class_id: str
     verdict: str
@@ -175,7 +190,32 @@ class ExplainResponse(_message.Message):
     waiting: _containers.RepeatedScalarFieldContainer[str]
     not_evaluated: _containers.RepeatedScalarFieldContainer[str]
     per_node: _containers.RepeatedCompositeFieldContainer[NodeReport]
-    def __init__(self, pod: _Optional[str] = ..., class_id: _Optional[str] = ..., verdict: _Optional[str] = ..., summary: _Optional[str] = ..., total_nodes: _Optional[int] = ..., feasible_nodes: _Optional[int] = ..., reasons: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., nearest_misses: _Optional[_Iterable[_Union[NodeReport, _Mapping]]] = ..., waiting: _Optional[_Iterable[str]] = ..., not_evaluated: _Optional[_Iterable[str]] = ..., per_node: _Optional[_Iterable[_Union[NodeReport, _Mapping]]] = ...) -> None: ...
+    scheduler_message: str
+    opted_out_by: str
+    choice: Choice
+    def __init__(self, pod: _Optional[str] = ..., class_id: _Optional[str] = ..., verdict: _Optional[str] = ..., summary: _Optional[str] = ..., total_nodes: _Optional[int] = ..., feasible_nodes: _Optional[int] = ..., reasons: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., nearest_misses: _Optional[_Iterable[_Union[NodeReport, _Mapping]]] = ..., waiting: _Optional[_Iterable[str]] = ..., not_evaluated: _Optional[_Iterable[str]] = ..., per_node: _Optional[_Iterable[_Union[NodeReport, _Mapping]]] = ..., scheduler_message: _Optional[str] = ..., opted_out_by: _Optional[str] = ..., choice: _Optional[_Union[Choice, _Mapping]] = ...) -> None: ...
+
+class Choice(_message.Message):
+    __slots__ = ("chosen_by", "node", "runner_up", "scores")
+    CHOSEN_BY_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    RUNNER_UP_FIELD_NUMBER: _ClassVar[int]
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    chosen_by: str
+    node: str
+    runner_up: str
+    scores: _containers.RepeatedCompositeFieldContainer[Score]
+    def __init__(self, chosen_by: _Optional[str] = ..., node: _Optional[str] = ..., runner_up: _Optional[str] = ..., scores: _Optional[_Iterable[_Union[Score, _Mapping]]] = ...) -> None: ...
+
+class Score(_message.Message):
+    __slots__ = ("scorer", "node", "runner_up")
+    SCORER_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    RUNNER_UP_FIELD_NUMBER: _ClassVar[int]
+    scorer: str
+    node: int
+    runner_up: int
+    def __init__(self, scorer: _Optional[str] = ..., node: _Optional[int] = ..., runner_up: _Optional[int] = ...) -> None: ...
 
 class Reason(_message.Message):
     __slots__ = ("predicate", "reason", "nodes", "examples")
@@ -246,41 +286,49 @@ class PendingClass(_message.Message):
     def __init__(self, pods: _Optional[_Iterable[str]] = ..., owners: _Optional[_Iterable[str]] = ..., explanation: _Optional[_Union[ExplainResponse, _Mapping]] = ...) -> None: ...
 
 class CapacityRequest(_message.Message):
-    __slots__ = ("pod", "replicas", "shapes", "remove_nodes", "remove_node_selector", "add_nodes")
+    __slots__ = ("pod", "replicas", "shapes", "remove_nodes", "remove_node_selector", "add_nodes", "pending", "objects")
     POD_FIELD_NUMBER: _ClassVar[int]
     REPLICAS_FIELD_NUMBER: _ClassVar[int]
     SHAPES_FIELD_NUMBER: _ClassVar[int]
     REMOVE_NODES_FIELD_NUMBER: _ClassVar[int]
     REMOVE_NODE_SELECTOR_FIELD_NUMBER: _ClassVar[int]
     ADD_NODES_FIELD_NUMBER: _ClassVar[int]
+    PENDING_FIELD_NUMBER: _ClassVar[int]
+    OBJECTS_FIELD_NUMBER: _ClassVar[int]
     pod: _struct_pb2.Struct
     replicas: int
     shapes: _containers.RepeatedCompositeFieldContainer[Shape]
     remove_nodes: _containers.RepeatedScalarFieldContainer[str]
     remove_node_selector: str
     add_nodes: _containers.RepeatedCompositeFieldContainer[NodeCopies]
-    def __init__(self, pod: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., replicas: _Optional[int] = ..., shapes: _Optional[_Iterable[_Union[Shape, _Mapping]]] = ..., remove_nodes: _Optional[_Iterable[str]] = ..., remove_node_selector: _Optional[str] = ..., add_nodes: _Optional[_Iterable[_Union[NodeCopies, _Mapping]]] = ...) -> None: ...
+    pending: bool
+    objects: _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]
+    def __init__(self, pod: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., replicas: _Optional[int] = ..., shapes: _Optional[_Iterable[_Union[Shape, _Mapping]]] = ..., remove_nodes: _Optional[_Iterable[str]] = ..., remove_node_selector: _Optional[str] = ..., add_nodes: _Optional[_Iterable[_Union[NodeCopies, _Mapping]]] = ..., pending: _Optional[bool] = ..., objects: _Optional[_Iterable[_Union[_struct_pb2.Struct, _Mapping]]] = ...) -> None: ...
 
 class Shape(_message.Message):
-    __slots__ = ("name", "pod", "replicas")
+    __slots__ = ("name", "pod", "replicas", "per_node")
     NAME_FIELD_NUMBER: _ClassVar[int]
     POD_FIELD_NUMBER: _ClassVar[int]
     REPLICAS_FIELD_NUMBER: _ClassVar[int]
+    PER_NODE_FIELD_NUMBER: _ClassVar[int]
     name: str
     pod: _struct_pb2.Struct
     replicas: int
-    def __init__(self, name: _Optional[str] = ..., pod: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., replicas: _Optional[int] = ...) -> None: ...
+    per_node: bool
+    def __init__(self, name: _Optional[str] = ..., pod: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., replicas: _Optional[int] = ..., per_node: _Optional[bool] = ...) -> None: ...
 
 class NodeCopies(_message.Message):
-    __slots__ = ("like", "count")
+    __slots__ = ("like", "count", "auto")
     LIKE_FIELD_NUMBER: _ClassVar[int]
     COUNT_FIELD_NUMBER: _ClassVar[int]
+    AUTO_FIELD_NUMBER: _ClassVar[int]
     like: str
     count: int
-    def __init__(self, like: _Optional[str] = ..., count: _Optional[int] = ...) -> None: ...
+    auto: bool
+    def __init__(self, like: _Optional[str] = ..., count: _Optional[int] = ..., auto: _Optional[bool] = ...) -> None: ...
 
 class CapacityResponse(_message.Message):
-    __slots__ = ("replicas", "fits", "order_dependent", "total_nodes", "shapes", "placements", "notes")
+    __slots__ = ("replicas", "fits", "order_dependent", "total_nodes", "shapes", "placements", "notes", "unsure", "added_nodes", "displaced", "moves", "unmanaged_pods", "blocking_budgets")
     REPLICAS_FIELD_NUMBER: _ClassVar[int]
     FITS_FIELD_NUMBER: _ClassVar[int]
     ORDER_DEPENDENT_FIELD_NUMBER: _ClassVar[int]
@@ -288,6 +336,12 @@ class CapacityResponse(_message.Message):
     SHAPES_FIELD_NUMBER: _ClassVar[int]
     PLACEMENTS_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
+    UNSURE_FIELD_NUMBER: _ClassVar[int]
+    ADDED_NODES_FIELD_NUMBER: _ClassVar[int]
+    DISPLACED_FIELD_NUMBER: _ClassVar[int]
+    MOVES_FIELD_NUMBER: _ClassVar[int]
+    UNMANAGED_PODS_FIELD_NUMBER: _ClassVar[int]
+    BLOCKING_BUDGETS_FIELD_NUMBER: _ClassVar[int]
     replicas: int
     fits: bool
     order_dependent: bool
@@ -295,10 +349,26 @@ class CapacityResponse(_message.Message):
     shapes: _containers.RepeatedCompositeFieldContainer[ShapeCapacity]
     placements: _containers.RepeatedCompositeFieldContainer[Placement]
     notes: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, replicas: _Optional[int] = ..., fits: _Optional[bool] = ..., order_dependent: _Optional[bool] = ..., total_nodes: _Optional[int] = ..., shapes: _Optional[_Iterable[_Union[ShapeCapacity, _Mapping]]] = ..., placements: _Optional[_Iterable[_Union[Placement, _Mapping]]] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
+    unsure: bool
+    added_nodes: int
+    displaced: _containers.RepeatedCompositeFieldContainer[ShapeCapacity]
+    moves: _containers.RepeatedCompositeFieldContainer[Placement]
+    unmanaged_pods: _containers.RepeatedScalarFieldContainer[str]
+    blocking_budgets: _containers.RepeatedCompositeFieldContainer[BlockingBudget]
+    def __init__(self, replicas: _Optional[int] = ..., fits: _Optional[bool] = ..., order_dependent: _Optional[bool] = ..., total_nodes: _Optional[int] = ..., shapes: _Optional[_Iterable[_Union[ShapeCapacity, _Mapping]]] = ..., placements: _Optional[_Iterable[_Union[Placement, _Mapping]]] = ..., notes: _Optional[_Iterable[str]] = ..., unsure: _Optional[bool] = ..., added_nodes: _Optional[int] = ..., displaced: _Optional[_Iterable[_Union[ShapeCapacity, _Mapping]]] = ..., moves: _Optional[_Iterable[_Union[Placement, _Mapping]]] = ..., unmanaged_pods: _Optional[_Iterable[str]] = ..., blocking_budgets: _Optional[_Iterable[_Union[BlockingBudget, _Mapping]]] = ...) -> None: ...
+
+class BlockingBudget(_message.Message):
+    __slots__ = ("name", "pods", "reason")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PODS_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    pods: int
+    reason: str
+    def __init__(self, name: _Optional[str] = ..., pods: _Optional[int] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class ShapeCapacity(_message.Message):
-    __slots__ = ("name", "class_id", "replicas", "wanted", "at_least", "nodes", "zones", "reasons")
+    __slots__ = ("name", "class_id", "replicas", "wanted", "at_least", "nodes", "zones", "reasons", "summary", "changes", "left_over")
     class ZonesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -314,6 +384,9 @@ class ShapeCapacity(_message.Message):
     NODES_FIELD_NUMBER: _ClassVar[int]
     ZONES_FIELD_NUMBER: _ClassVar[int]
     REASONS_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    LEFT_OVER_FIELD_NUMBER: _ClassVar[int]
     name: str
     class_id: str
     replicas: int
@@ -322,7 +395,10 @@ class ShapeCapacity(_message.Message):
     nodes: int
     zones: _containers.ScalarMap[str, int]
     reasons: _containers.RepeatedCompositeFieldContainer[Reason]
-    def __init__(self, name: _Optional[str] = ..., class_id: _Optional[str] = ..., replicas: _Optional[int] = ..., wanted: _Optional[int] = ..., at_least: _Optional[bool] = ..., nodes: _Optional[int] = ..., zones: _Optional[_Mapping[str, int]] = ..., reasons: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ...) -> None: ...
+    summary: str
+    changes: _containers.RepeatedCompositeFieldContainer[Change]
+    left_over: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., class_id: _Optional[str] = ..., replicas: _Optional[int] = ..., wanted: _Optional[int] = ..., at_least: _Optional[bool] = ..., nodes: _Optional[int] = ..., zones: _Optional[_Mapping[str, int]] = ..., reasons: _Optional[_Iterable[_Union[Reason, _Mapping]]] = ..., summary: _Optional[str] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., left_over: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Placement(_message.Message):
     __slots__ = ("shape", "node", "replicas")
