@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from extender.cluster.bindings import Bindings
 from extender.cluster.counts import PodCounts
 from extender.cluster.ledger import Ledger
 from extender.cluster.namespaces import Namespaces
@@ -45,7 +46,11 @@ class Cluster:
         self.ledger = Ledger(self.nodes, self.counts)
         self.namespaces = Namespaces()
         self.storage = Storage()
+        self.bindings: Bindings | None = None
+        """Only a view for questions has them."""
         self.spread_selectors = SpreadSelectors()
+        profiles = scheduler.profiles.values() if scheduler else ()
+        self._selectors_make_classes = any(each.has_hard_default_constraints for each in profiles)
         self.device_classes = Objects[DeviceClass]()
         self.quotas = Objects[ResourceQuota]()
         self.budgets = Objects[DisruptionBudget]()
@@ -62,7 +67,9 @@ class Cluster:
             self.counts.lookalikes.repelling_version
             + self.namespaces.version
             + self.storage.version
-            + self.spread_selectors.readings.version
+            + self.counts.volumes.readings.version
+            + (self.bindings.version if self.bindings else 0)
+            + (self.spread_selectors.readings.version if self._selectors_make_classes else 0)
             + self._own_version
         )
 
@@ -74,6 +81,7 @@ class Cluster:
             + self.nodes.shape_changes.position
             + self.nodes.room_changes.position
             + self.nodes.view_stamps.version
+            + self.storage.changes
             + self.ledger.version
         )
 
@@ -161,10 +169,10 @@ class Cluster:
                 self.remove(obj)
 
     def _all_of(self, kind: Kind[KubeObject]) -> Iterable[ClusterObject]:
-        stores: dict[Kind[KubeObject], Iterable[ClusterObject]] = {
-            SERVICE: self.spread_selectors.services,
-            DEVICE_CLASS: self.device_classes,
-            QUOTA: self.quotas,
-            BUDGET: self.budgets,
+        stores: dict[str, Iterable[ClusterObject]] = {
+            SERVICE.name: self.spread_selectors.services,
+            DEVICE_CLASS.name: self.device_classes,
+            QUOTA.name: self.quotas,
+            BUDGET.name: self.budgets,
         }
-        return stores[kind] if kind in stores else self.storage.all_of(kind)
+        return stores[kind.name] if kind.name in stores else self.storage.all_of(kind)

@@ -7,6 +7,7 @@ from extender.cluster.host_ports import PortsInUse
 from extender.cluster.lookalikes import HeldTerm, LookalikeIndex, Traits, count_pods
 from extender.cluster.nodes import NodeTable
 from extender.cluster.tallies import Tallies
+from extender.cluster.volumes_in_use import VolumesInUse
 from extender.model.affinity import Term
 from extender.model.meta import Labels
 from extender.model.requests import Demand
@@ -24,6 +25,7 @@ class PodCounts:
         self.lookalikes = LookalikeIndex()
         self.tallies: Tallies = Tallies(self.lookalikes, base.tallies if base else None)
         self.ports: PortsInUse = PortsInUse(base.ports if base else None)
+        self.volumes: VolumesInUse = VolumesInUse(nodes, base.volumes if base else None)
         self._indexes: list[LookalikeIndex] = [self.lookalikes, *(base._indexes if base else ())]
         self._nodes = nodes
 
@@ -62,6 +64,9 @@ class PodCounts:
             self.lookalikes.drop(group)
         for row, number in pods if demand.ports else ():
             self.ports.add(row, demand.ports, number)
+        if demand.volumes is not None:
+            for row, number in pods:
+                self.volumes.add(demand.volumes, row, number, reserved=reserved)
         return group.traits
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 
 _MAX_KEYS = 200_000
+_ANYONE = "*"
 
 
 class Readings:
@@ -10,13 +11,15 @@ class Readings:
 
     def __init__(self) -> None:
         self.version = 0
-        self._keys: set[Hashable] = set()
+        self._readers: dict[Hashable, str] = {}
 
-    def note(self, key: Hashable) -> None:
+    def note(self, key: Hashable, reader: str = _ANYONE) -> None:
         """Call on every read, also of a key that has no value."""
-        self._keys.add(key)
+        if self._readers.setdefault(key, reader) != reader:
+            self._readers[key] = _ANYONE
 
-    def changed(self, key: Hashable) -> None:
-        if key in self._keys or len(self._keys) > _MAX_KEYS:
+    def changed(self, key: Hashable, by: str | None = None) -> None:
+        """A change does not concern a reader that made it itself."""
+        if self._readers.get(key, by) != by or len(self._readers) > _MAX_KEYS:
             self.version += 1
-            self._keys.clear()
+            self._readers.clear()

@@ -1,11 +1,12 @@
 """A private version of the cluster for what-ifs, which shares all that it does not change."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import copy
 
 import numpy as np
 
 from extender.cluster.arrays import Integers, Rows
+from extender.cluster.bindings import Bindings
 from extender.cluster.cluster import Cluster
 from extender.cluster.columns import AmountColumns
 from extender.cluster.counts import PodCounts, amounts_of
@@ -15,7 +16,12 @@ from extender.cluster.lookalikes import traits_of
 from extender.cluster.nodes import NodeTable
 from extender.model.node import Image
 from extender.model.pod import Pod
+from extender.model.pod_volumes import PodVolumes
 from extender.model.quantity import MAX_REQUEST
+from extender.model.storage import PersistentVolumeClaim, StorageObject
+
+Members = Sequence[tuple[Pod, int]]
+"""Pods, each with its row."""
 
 
 class Trial(Cluster):
@@ -27,14 +33,32 @@ class Trial(Cluster):
         self.counts = PodCounts(self.nodes, live.counts)
         self.isolated = False
 
-    def add(self, pod: Pod, rows: Rows, numbers: Integers) -> None:
-        """Counts so many copies of the pod on each node. No row may come twice."""
+    def add(self, pod: Pod, rows: Rows, numbers: Integers, members: Members = ()) -> None:
+        """Counts so many copies of the pod on each node. No row may come twice.
+
+        Copies share the claims that the pod names. If they stand for `members`, each has its own volumes.
+        """
+        demand = pod.demand.with_volumes(None)
         if len(rows) == 1:
-            self.counts.add(traits_of(pod), pod.demand, rows.item(), numbers.item(), reserved=False)
+            self.counts.add(traits_of(pod), demand, rows.item(), numbers.item(), reserved=False)
         else:
             by_row = list(zip(rows.tolist(), numbers.tolist(), strict=True))
-            self.counts.add_traits(traits_of(pod), pod.demand, by_row, reserved=False)
-            self.nodes.charge_many(rows, amounts_of(pod.demand), numbers)
+            self.counts.add_traits(traits_of(pod), demand, by_row, reserved=False)
+            self.nodes.charge_many(rows, amounts_of(demand), numbers)
+        for member, row in members:
+            self._add_volumes(member, row)
+        if pod.demand.volumes is not None and not members:
+            self._add_volumes_of_copies(pod, pod.demand.volumes, rows, numbers)
+
+    def foresee_bindings(self, objects: Sequence[StorageObject]) -> None:
+        """Adds those of the objects that the cluster lacks, and judges unbound claims in full from now on."""
+        new = [each for each in objects if each not in self.storage]
+        if new:
+            self.storage = copy(self.storage)
+        for each in new:
+            self.storage.put(each)
+        claims = [each.key for each in new if isinstance(each, PersistentVolumeClaim)]
+        self.bindings = Bindings(self.nodes, self.storage, claims)
 
     def isolate(self) -> None:
         """Copies the nodes too. Needed before one is added or removed, and before an await.
@@ -43,6 +67,24 @@ class Trial(Cluster):
         """
         self.nodes.isolate()
         self.isolated = True
+
+    def _add_volumes(self, pod: Pod, row: int) -> None:
+        if pod.demand.volumes is not None:
+            self.counts.volumes.add(pod.demand.volumes, row, 1, reserved=False)
+            if self.bindings:
+                self.counts.volumes.add_new(self.bindings.drivers_of_templates(pod), row, 1)
+                self.bindings.bind(pod, row, 1, copies=False)
+
+    def _add_volumes_of_copies(self, pod: Pod, volumes: PodVolumes, rows: Rows, numbers: Integers) -> None:
+        shared = PodVolumes("", volumes.claims, (), volumes.disks)
+        drivers = [each.driver for each in map(self.storage.attached_as.get, volumes.ephemeral) if each]
+        drivers += self.bindings.drivers_of_templates(pod) if self.bindings else ()
+        for row, number in zip(rows.tolist(), numbers.tolist(), strict=True):
+            if shared.claims or shared.disks:
+                self.counts.volumes.add(shared, row, 1, reserved=False)
+            self.counts.volumes.add_new(drivers, row, number)
+            if self.bindings:
+                self.bindings.bind(pod, row, number, copies=True)
 
 
 class _TrialNodes(NodeTable):

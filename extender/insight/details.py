@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from extender.cluster.bindings import Unmet
 from extender.cluster.columns import ABSENT
 from extender.cluster.domains import DomainCounts
 from extender.cluster.lookalikes import selectable_labels
@@ -23,7 +24,9 @@ from extender.predicates.node_resources import NodeResourcesFit
 from extender.predicates.node_unschedulable import NodeUnschedulable
 from extender.predicates.taint_toleration import TaintToleration
 from extender.predicates.topology_spread import PodTopologySpread
-from extender.predicates.volumes import Places, VolumeBinding, VolumeZone
+from extender.predicates.volume_limits import NodeVolumeLimits
+from extender.predicates.volume_restrictions import Exclusive, VolumeRestrictions
+from extender.predicates.volumes import Places, Reach, VolumeBinding, VolumeZone
 
 NEAREST_MISSES = 3
 
@@ -53,7 +56,6 @@ class Details:
             self._count_repelling()
             alone = rules._replace(away_from=(), repelled_by=())
             self._not_near = InterPodAffinity(alone, self._cluster).evaluate(evaluation.rows)
-        bound, unbound = evaluation.fragment(VolumeBinding) or ((), ())
         self._describers: dict[Kind | None, Callable[[int], Iterator[str]]] = {
             NamedNodes: lambda _: iter(["is not a node that the pod names"]),
             NodeName: lambda _: iter([f"is not {evaluation.pod.spec.node_name}"]),
@@ -67,7 +69,9 @@ class Details:
             ),
             NodePorts: self._ports_in_use,
             NodeResourcesFit: self._shortages,
-            VolumeBinding: lambda index: self._out_of_reach(index, (*bound, *unbound)),
+            VolumeBinding: self._unbindable,
+            NodeVolumeLimits: self._attach_limits,
+            VolumeRestrictions: self._volume_users,
             VolumeZone: lambda index: self._out_of_reach(index, evaluation.fragment(VolumeZone) or ()),
             PodTopologySpread: self._skewed,
             InterPodAffinity: self._neighbours,
@@ -118,6 +122,39 @@ class Details:
     def _out_of_reach(self, index: int, places: Places) -> Iterator[str]:
         for alternatives in places:
             yield from self._unmet(index, alternatives, "a volume")
+
+    def _unbindable(self, index: int) -> Iterator[str]:
+        reach, bindings = self._evaluation.fragment(VolumeBinding) or Reach((), ()), self._cluster.bindings
+        yield from self._out_of_reach(index, (*reach.bound, *reach.unbound))
+        if bindings is None:
+            return
+        for request in reach.requests:
+            wanted = f"{wording.quantity('memory', request.size)} of the class {request.storage_class!r}"
+            (sources,) = bindings.sources_at([request], [self._evaluation.rows.item(index)])
+            if request.selected_node not in ("", self._views[index].name):
+                yield f"is not {request.selected_node}, for which a volume is being made"
+            elif (unmet := bindings.unmet([request], sources)) is Unmet.NO_VOLUME:
+                yield f"reaches no free volume with {wanted}, and none can be made there"
+            elif unmet is Unmet.NO_STORAGE:
+                yield f"has no storage left for {wanted}"
+
+    def _attach_limits(self, index: int) -> Iterator[str]:
+        room = self._cluster.counts.volumes.attach_room(self._cluster.storage)
+        for needs in self._evaluation.fragment(NodeVolumeLimits) or ():
+            left = max(0, room.of(needs.driver).item(self._evaluation.rows[index]))
+            if left < needs.own + len(needs.shared):
+                yield f"can attach {wording.counted(left, 'more volume')} of {needs.driver}"
+
+    def _volume_users(self, index: int) -> Iterator[str]:
+        exclusive = self._evaluation.fragment(VolumeRestrictions) or Exclusive((), ())
+        for _, name in exclusive.claims:
+            yield f"cannot have the ReadWriteOncePod claim {name}, which another pod uses"
+        for disk in exclusive.disks:
+            if any(
+                use.row == self._evaluation.rows[index]
+                for use in self._cluster.counts.volumes.of_disk(disk.id)
+            ):
+                yield f"has a pod that uses the disk {disk.exclusive_name}"
 
     def _ports_in_use(self, index: int) -> Iterator[str]:
         for port in self._evaluation.pod.demand.ports:

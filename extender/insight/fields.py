@@ -19,7 +19,9 @@ from extender.predicates.node_resources import FROM_DEVICES, NodeResourcesFit, R
 from extender.predicates.node_unschedulable import NodeUnschedulable
 from extender.predicates.taint_toleration import TaintToleration
 from extender.predicates.topology_spread import PodTopologySpread
-from extender.predicates.volumes import Places, VolumeBinding, VolumeZone
+from extender.predicates.volume_limits import Attachments, NodeVolumeLimits
+from extender.predicates.volume_restrictions import VolumeRestrictions
+from extender.predicates.volumes import Places, Reach, VolumeBinding, VolumeZone
 
 Fields = dict[str, str]
 
@@ -42,6 +44,17 @@ def _requests(amounts: Requests) -> Fields:
 
 def _places(places: Places) -> str:
     return "; ".join(map(wording.alternatives, places))
+
+
+def _reach(reach: Reach) -> Fields:
+    asked = (f"{wording.quantity('memory', each.size)} of {each.storage_class}" for each in reach.requests)
+    unbound = "; ".join(filter(None, (_places(reach.unbound), *asked)))
+    return {"bound volumes": _places(reach.bound), "unbound claims": unbound}
+
+
+def _attachments(needs: Attachments) -> str:
+    own = [f"{needs.own} of its own"] if needs.own else []
+    return f"{needs.driver}: {', '.join((*own, *needs.shared))}"
 
 
 def _spread(spread: Spread) -> Iterator[str]:
@@ -88,7 +101,14 @@ _WRITERS: dict[type, Callable[[Any], Fields]] = {
     NodeAffinity: lambda selectors: {"nodeSelector and nodeAffinity": wording.alternatives(selectors)},
     NodePorts: lambda ports: {"hostPorts": ", ".join(map(wording.port, ports))},
     NodeResourcesFit: _requests,
-    VolumeBinding: lambda both: {"bound volumes": _places(both[0]), "unbound claims": _places(both[1])},
+    VolumeBinding: _reach,
+    VolumeRestrictions: lambda exclusive: {
+        "claims in use": ", ".join(name for _, name in exclusive.claims),
+        "inline disks": ", ".join(
+            disk.exclusive_name + " (read-only)" * disk.read_only for disk in exclusive.disks
+        ),
+    },
+    NodeVolumeLimits: lambda needs: {"attachments": "; ".join(map(_attachments, needs))},
     VolumeZone: lambda places: {"volume zones": _places(places)},
     PodTopologySpread: lambda spreads: {
         "topologySpreadConstraints": "; ".join(", ".join(_spread(each)) for each in spreads)

@@ -6,6 +6,7 @@ from extender.model.affinity import PodTerms, terms_of
 from extender.model.known_fields import find_unknown
 from extender.model.meta import ObjectMeta, Part
 from extender.model.pod_spec import PodSpec, PodStatus
+from extender.model.pod_volumes import volumes_of
 from extender.model.requests import Demand, demand_of
 from extender.model.selectors import label_selector
 
@@ -84,4 +85,5 @@ def parse_pod(data: JsonBytes) -> Pod:
         label_selector(constraint.label_selector)  # A bad operator must fail before any state changes.
     terms = terms_of(spec.affinity, metadata.namespace)
     (fields, parts), raw = (((), ()), b"{}") if spec.node_name else (find_unknown(data), bytes(data))
-    return Pod(metadata, spec, wire.status, demand_of(spec, wire.status), terms, fields, raw, parts)
+    demand = demand_of(spec, wire.status).with_volumes(volumes_of(metadata, spec))
+    return Pod(metadata, spec, wire.status, demand, terms, fields, raw, parts)

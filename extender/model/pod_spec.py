@@ -7,6 +7,7 @@ from msgspec import Meta, field
 from extender.model.meta import Labels, Part, Present
 from extender.model.quantity import Quantity
 from extender.model.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
+from extender.model.storage import ClaimSpec, InTreeDisks
 from extender.model.taints import Toleration
 
 Int32 = Annotated[int, Meta(ge=-(2**31), lt=2**31)]
@@ -90,17 +91,37 @@ class ImageSource(Part, frozen=True):
     reference: str = ""
 
 
-class Volume(Part, frozen=True):
+class TemplateMeta(Part, frozen=True):
+    annotations: Labels = field(default_factory=dict)
+
+
+class ClaimTemplate(Part, frozen=True):
+    metadata: TemplateMeta = TemplateMeta()
+    spec: ClaimSpec = ClaimSpec()
+
+
+class EphemeralSource(Part, frozen=True):
+    volume_claim_template: ClaimTemplate | None = None
+
+
+class ISCSIDisk(Part, frozen=True):
+    iqn: str = ""
+    read_only: bool = False
+
+
+class CephImage(Part, frozen=True):
+    monitors: tuple[str, ...] = ()
+    pool: str = "rbd"
+    image: str = ""
+    read_only: bool = False
+
+
+class Volume(InTreeDisks, frozen=True):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
-    ephemeral: Present | None = None
-    gce_persistent_disk: Present | None = None
-    aws_elastic_block_store: Present | None = None
-    azure_disk: Present | None = None
-    cinder: Present | None = None
-    iscsi: Present | None = None
-    portworx_volume: Present | None = None
-    rbd: Present | None = None
+    ephemeral: EphemeralSource | None = None
+    iscsi: ISCSIDisk | None = None
+    rbd: CephImage | None = None
     image: ImageSource | None = None
 
     @property

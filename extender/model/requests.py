@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from extender.model.memo import Memo
 from extender.model.pod_spec import Container, ContainerStatus, PodSpec, PodStatus, Resources
+from extender.model.pod_volumes import PodVolumes
 from extender.model.quantity import MAX_REQUEST, Amounts, Quantity, parse_all, parse_nanos, whole_units
 
 NATIVE_RESOURCES = ("cpu", "memory", "ephemeral-storage")
@@ -31,6 +32,13 @@ class Demand(NamedTuple):
     ports: tuple[HostPort, ...]
     by_pod: "Demand | None" = None
     """What it is where a resize counts by the pod's totals, if that differs. The ledger picks one."""
+    volumes: PodVolumes | None = None
+    """The one part in which replicas differ."""
+
+    def with_volumes(self, volumes: PodVolumes | None) -> "Demand":
+        if volumes is self.volumes:
+            return self
+        return self._replace(volumes=volumes, by_pod=self.by_pod and self.by_pod._replace(volumes=volumes))
 
     def amount(self, resource: str) -> int:
         for name, amount in self.amounts:

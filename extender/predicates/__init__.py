@@ -11,6 +11,8 @@ from extender.predicates.node_resources import NodeResourcesFit
 from extender.predicates.node_unschedulable import NodeUnschedulable
 from extender.predicates.taint_toleration import TaintToleration
 from extender.predicates.topology_spread import PodTopologySpread
+from extender.predicates.volume_limits import NodeVolumeLimits
+from extender.predicates.volume_restrictions import VolumeRestrictions
 from extender.predicates.volumes import VolumeBinding, VolumeZone
 
 # In the scheduler's order: the first to fail gives a node its reason.
@@ -23,6 +25,8 @@ PREDICATES: tuple[type[Predicate[Any]], ...] = (
     NodeAffinity,
     NodePorts,
     NodeResourcesFit,
+    VolumeRestrictions,
+    NodeVolumeLimits,
     VolumeBinding,
     VolumeZone,
     PodTopologySpread,

@@ -7,6 +7,7 @@ from extender.model.pod import Pod
 from extender.model.profile import CROSS_NODE_FILTERS, DEFAULT_FILTERS, OtherExtender, Profile
 from extender.model.releases import DEVICES_ARE_SCORED, since
 from extender.model.requests import NATIVE_RESOURCES, is_extended
+from extender.predicates.volume_coverage import volumes_need_scheduler
 
 _NONE = frozenset[str]()
 # Without its config, the scheduler may be one that leaves the other two to eqclass.
@@ -34,7 +35,7 @@ def why_scheduler_only(pod: Pod, cluster: Cluster) -> str:
         return "scheduling_group"
     if spec.resource_claims or _device_resources(pod, cluster):
         return "devices"
-    if spec.volumes and pod.uses_disks_or_devices:
+    if spec.volumes and volumes_need_scheduler(pod, cluster):
         return "volumes"
     if _guesses_spreading(pod, cluster, profile):
         return "missing_objects"

@@ -1,29 +1,30 @@
 """Where a pod's claims allow it to run.
 
-The scheduler keeps its own volume filters. These refuse only what those would refuse too, so that
-steering aims at nodes that the disks can reach.
+Bound claims are judged exactly. For an unbound one, the live cluster refuses only a node on which its class
+could never provision it, since the scheduler's own bindings are private. A view with `bindings` judges it in
+full.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from extender.cluster.arrays import Where
+from extender.cluster.arrays import Rows, Where
+from extender.cluster.bindings import PLENTY, Request, Sources, Unmet
 from extender.cluster.cluster import Cluster
+from extender.cluster.journal import Cursor
 from extender.cluster.storage import Storage
 from extender.model.node import ZONE
 from extender.model.placement import Alternatives
 from extender.model.pod import Pod
 from extender.model.selectors import (
-    NODE_NAME,
-    NOTHING,
     Requirement,
-    Selector,
     conjunction,
-    node_terms,
 )
-from extender.model.storage import PersistentVolume, PersistentVolumeClaim, TopologyTerm
-from extender.predicates.base import Codes, Predicate, failing
+from extender.model.storage import ClaimKey, PersistentVolume, PersistentVolumeClaim
+from extender.model.volume_places import allowed_topologies, volume_affinity
+from extender.predicates.base import Codes, DomainLimit, Predicate, failing, merged
 
 Places = tuple[Alternatives, ...]
 """A node must match one alternative of each."""
@@ -38,32 +39,83 @@ _ZONE_KEYS = {
 _IN_NO_ZONE = conjunction(Requirement(key, "DoesNotExist") for key in _ZONE_KEYS)
 
 
-class VolumeBinding(Predicate[tuple[Places, Places]]):
+class Reach(NamedTuple):
+    bound: Places
+    unbound: Places
+    """Where claims that no existing volume could serve may be provisioned."""
+    requests: tuple[Request, ...] = ()
+    """For a question, the unbound claims in full."""
+
+
+class VolumeBinding(Predicate[Reach]):
     name = "VolumeBinding"
     messages = (
         "node(s) didn't match PersistentVolume's node affinity",
         "node(s) didn't find available persistent volumes to bind",
+        "node(s) did not have enough free storage",
     )
 
+    def __init__(self, fragment: Reach, cluster: Cluster) -> None:
+        super().__init__(fragment, cluster)
+        self._bindings = cluster.bindings if fragment.requests else None
+        self._taken = Cursor(self._bindings.changes) if self._bindings else None
+
     @staticmethod
-    def fragment_of(pod: Pod, cluster: Cluster) -> tuple[Places, Places] | None:
-        if not pod.claim_names():
+    def fragment_of(pod: Pod, cluster: Cluster) -> Reach | None:
+        if (volumes := pod.demand.volumes) is None:
             return None
-        bound, unbound = set(), set()
-        for claim in _claims(pod, cluster.storage, ephemeral=True):
-            if claim.is_bound:
-                bound.add(_reachable_from(cluster.storage.volumes.get(claim.spec.volume_name)))
+        storage, bindings = cluster.storage, cluster.bindings
+        bound, unbound, requests = set(), set(), []
+        for claim in (
+            bindings.claims_of(pod) if bindings else _claims(volumes.claims + volumes.ephemeral, storage)
+        ):
+            if bindings and (volume := bindings.volume_of(claim)):
+                bound.add(volume_affinity(volume))
+            elif bindings and (request := bindings.request_of(claim)):
+                requests.append(request)
+            elif claim.is_bound:
+                volume = storage.volumes.get(claim.spec.volume_name)
+                bound.add(volume_affinity(volume) if volume and not volume.spec.is_migrated else ())
             else:
-                unbound.add(_provisionable_in(claim, cluster.storage))
-        places = tuple(sorted(filter(None, bound))), tuple(sorted(filter(None, unbound)))
-        return places if any(places) else None
+                unbound.add(_provisionable_in(claim, storage, surely=bindings is not None))
+        reach = Reach(_limiting(bound), _limiting(unbound), tuple(sorted(requests, key=Request.turn)))
+        return reach if any(reach) else None
+
+    def catch_up(self) -> list[int] | None:
+        return merged([self._changes.drain(), self._taken.drain() if self._taken else []])
 
     def evaluate(self, rows: Where) -> Codes:
-        bound, unbound = (_outside(self, places, rows) for places in self.fragment)
-        return bound | unbound << np.uint8(1)
+        bound, unbound, requests = self.fragment
+        codes = _outside(self, bound, rows) | _outside(self, unbound, rows) << np.uint8(1)
+        if self._bindings is None:
+            return codes
+        among = np.arange(self.nodes.capacity)[rows]
+        by_row = self._sources(among)
+        answers = {sources: self._bindings.unmet(requests, sources) for sources in set(by_row)}
+        unmet = np.array([answers[sources] for sources in by_row], np.uint8)
+        for node in {each.selected_node for each in requests} - {""}:
+            unmet[among != self.nodes.row(node)] = Unmet.NO_VOLUME
+        return codes | unmet
 
     def reasons(self, code: int) -> tuple[str, ...]:
         return tuple(message for bit, message in enumerate(self.messages) if code >> bit & 1)
+
+    def domain_limits(self, pod: Pod) -> list[DomainLimit] | None:
+        """Nodes that draw on the same volumes and storage are a domain, unless such sets overlap."""
+        if self._bindings is None:
+            return []
+        by_row, ids = self._sources(np.arange(self.nodes.capacity)), dict[tuple[Sources, ...], int]()
+        domain_of = np.array([ids.setdefault(each, len(ids) + 1) for each in by_row], np.intp)
+        finite = [{each for within in sources for each in within if each.can_run_out} for sources in ids]
+        copies = np.array([PLENTY, *(self._bindings.copies(self.fragment.requests, each) for each in ids)])
+        if copies.min() == PLENTY or not any(finite):
+            return []
+        if sum(map(len, finite)) > len(set().union(*finite)):
+            return None
+        return [DomainLimit(domain_of, PLENTY + 1 - copies, PLENTY)]
+
+    def _sources(self, rows: Rows) -> list[tuple[Sources, ...]]:
+        return self._bindings.sources_at(self.fragment.requests, rows.tolist()) if self._bindings else []
 
 
 class VolumeZone(Predicate[Places]):
@@ -72,9 +124,15 @@ class VolumeZone(Predicate[Places]):
 
     @staticmethod
     def fragment_of(pod: Pod, cluster: Cluster) -> Places | None:
-        places = set[Alternatives]()
-        for claim in _claims(pod, cluster.storage, ephemeral=False):
-            if volume := cluster.storage.volumes.get(claim.spec.volume_name):
+        if pod.demand.volumes is None:
+            return None
+        places, storage, bindings = set[Alternatives](), cluster.storage, cluster.bindings
+        for claim in _claims(pod.demand.volumes.claims, storage):
+            if (
+                volume := bindings.volume_of(claim)
+                if bindings
+                else storage.volumes.get(claim.spec.volume_name)
+            ):
                 places.update(_zones(volume))
         return tuple(sorted(places)) or None
 
@@ -90,35 +148,20 @@ def _outside(predicate: VolumeBinding | VolumeZone, places: Places, rows: Where)
     return failing(~inside)
 
 
-def _claims(pod: Pod, storage: Storage, *, ephemeral: bool) -> Iterator[PersistentVolumeClaim]:
-    for name in pod.claim_names(ephemeral=ephemeral):
-        if claim := storage.claims.get((pod.metadata.namespace, name)):
-            yield claim
+def _limiting(places: Iterable[Alternatives]) -> Places:
+    return tuple(sorted(filter(None, places)))
 
 
-def _reachable_from(volume: PersistentVolume | None) -> Alternatives:
-    if volume is None or volume.spec.node_affinity.required is None or volume.spec.is_migrated:
+def _claims(keys: Iterable[ClaimKey], storage: Storage) -> Iterator[PersistentVolumeClaim]:
+    return filter(None, map(storage.claim, keys))
+
+
+def _provisionable_in(claim: PersistentVolumeClaim, storage: Storage, *, surely: bool) -> Alternatives:
+    """`surely` if it is known not to get an existing volume."""
+    storage_class = storage.storage_class(claim.storage_class)
+    if storage_class is None or not storage_class.waits_for_pod or claim.spec.volume_name:
         return ()
-    # The scheduler matches a volume against labels only.
-    terms = node_terms(volume.spec.node_affinity.required)
-    return tuple(tuple(each for each in term if each.key != NODE_NAME) for term in terms)
-
-
-def _provisionable_in(claim: PersistentVolumeClaim, storage: Storage) -> Alternatives:
-    storage_class = storage.classes.get(claim.storage_class)
-    if storage_class is None or storage_class.volume_binding_mode != "WaitForFirstConsumer":
-        return ()
-    if claim.spec.volume_name or storage.may_bind_existing_volume(claim):
-        return ()
-    return tuple(sorted(set(map(_topology, storage_class.allowed_topologies or ()))))
-
-
-def _topology(term: TopologyTerm) -> Selector:
-    requirements = term.match_label_expressions or ()
-    selector = conjunction(
-        Requirement(each.key, "In", tuple(sorted(set(each.values or ())))) for each in requirements
-    )
-    return selector or NOTHING
+    return allowed_topologies(storage_class) if surely or not storage.may_bind_existing_volume(claim) else ()
 
 
 def _zones(volume: PersistentVolume) -> Iterator[Alternatives]:

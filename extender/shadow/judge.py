@@ -100,7 +100,7 @@ class Judge:
                 doubtful = doubtful or changes.of_spread(pod, since, dispute.bound_at)
             case "InterPodAffinity":
                 doubtful = doubtful or changes.of_affinity(pod, since, dispute.bound_at)
-            case "VolumeBinding" | "VolumeZone":
+            case "VolumeBinding" | "VolumeZone" | "NodeVolumeLimits" | "VolumeRestrictions":
                 doubtful = doubtful or changes.of_storage(dispute.bound_at)
         # Without a change that could have misled either side, fitting by now is only luck.
         if not doubtful and dispute.predicate != _UNKNOWN_NODE:

@@ -114,7 +114,11 @@ class Changes:
     def _versions(self) -> tuple[int, ...]:
         cluster = self._context.cluster
         nodes = cluster.nodes
-        return nodes.shape_changes.position, nodes.view_stamps.version, cluster.class_version
+        return (
+            nodes.shape_changes.position,
+            nodes.view_stamps.version,
+            cluster.class_version + cluster.storage.changes,
+        )
 
 
 def _any_matches(selectors: list[Selector], labels: dict[str, str]) -> bool:

@@ -12,9 +12,11 @@ import numpy as np
 
 from extender.cache.verdicts import Verdicts
 from extender.cluster.arrays import Integers, Mask, Rows, highest
+from extender.cluster.trial import Members
 from extender.model.pace import Pace
 from extender.predicates.base import DomainLimit, Predicate
 from extender.solver.dealing import Turn, deal, deal_by_level, deal_evenly
+from extender.solver.demands import volumes_in_common
 from extender.solver.plan import Demand, Plan, Step
 from extender.solver.view import View
 
@@ -57,7 +59,7 @@ def rounds(view: View, plan: Plan, *, scored: bool, ties: random.Random = _RANDO
         for demand in due:
             while plan.missing[demand] and (step := _round(view, demand, plan.missing[demand], scored, ties)):
                 plan.steps.append(step)
-                plan.missing[demand] -= _add(view, step)
+                plan.missing[demand] -= _add(view, step, demand.count - plan.missing[demand])
                 yield
             tried_at[demand] = len(plan.steps)
             yield
@@ -65,6 +67,12 @@ def rounds(view: View, plan: Plan, *, scored: bool, ties: random.Random = _RANDO
 
 def _round(view: View, demand: Demand, wanted: int, scored: bool, ties: random.Random) -> Step | None:
     pod, nodes = demand.pod, view.cluster.nodes
+    if pod.demand.volumes is not None:
+        placed = demand.count - wanted
+        pod, *rest = demand.members[placed : placed + 2] or (pod, pod)
+        if not placed and rest and volumes_in_common(pod, rest[0], view.cluster.storage):
+            # The others change class once the first has the volume.
+            wanted = 1
     verdicts = view.verdicts(view.key_of(pod), fresh=demand.fresh)
     rows = np.flatnonzero(verdicts.fits() if demand.allowed is None else verdicts.fits() & demand.allowed)
     if not len(rows):
@@ -127,13 +135,17 @@ def _open_but_for(
     return passing if demand.allowed is None else passing & demand.allowed
 
 
-def _add(view: View, step: Step) -> int:
-    """Puts the step's pods on the view, and returns how many they are."""
+def _add(view: View, step: Step, placed: int) -> int:
+    """Puts the step's pods on the view, and returns how many they are. `placed` went before them."""
     rows: Rows = step.rows
     numbers: Integers = step.numbers
+    members: Members = ()
+    if step.demand.pod.demand.volumes is not None and step.demand.members:
+        each_row = np.repeat(rows, numbers).tolist()
+        members = list(zip(step.demand.members[placed : placed + len(each_row)], each_row, strict=True))
     if len(rows) > 1:
         by_row = np.bincount(rows, numbers).astype(np.int64)
         rows = np.flatnonzero(by_row)
         numbers = by_row[rows]
-    view.add(step.demand.pod, rows, numbers)
+    view.add(step.demand.pod, rows, numbers, members)
     return int(numbers.sum())

@@ -1,6 +1,6 @@
 """The cluster as one decision sees it, with whatever that decision imagines."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from extender.cache.cache import Cache
 from extender.cache.classes import ClassCache
@@ -10,9 +10,10 @@ from extender.cache.verdicts import Verdicts
 from extender.cluster.arrays import Integers, Rows
 from extender.cluster.cluster import Cluster
 from extender.cluster.ledger import Hold, Occupant
-from extender.cluster.trial import Trial
+from extender.cluster.trial import Members, Trial
 from extender.model.node import Node
 from extender.model.pod import Pod
+from extender.model.storage import StorageObject
 
 
 class View:
@@ -30,7 +31,7 @@ class View:
         self._trial: Trial | None = None
         self._verdicts: dict[ClassKey, Verdicts] = {}
         # Applied on the next read, so that a plan for one pod needs no trial.
-        self._added: list[tuple[Pod, Rows, Integers]] = []
+        self._added: list[tuple[Pod, Rows, Integers, Members]] = []
         ledger = cache.cluster.ledger
         ledger.view_as(-(2**31))
         hidden = set() if priority is None else set(ledger.reservations_below(priority))
@@ -67,9 +68,21 @@ class View:
             self._edited()
         return self._scores
 
-    def add(self, pod: Pod, rows: Rows, numbers: Integers) -> None:
-        """Imagines so many copies of the pod on each node. No row may come twice."""
-        self._added.append((pod, rows, numbers))
+    def add(self, pod: Pod, rows: Rows, numbers: Integers, members: Members = ()) -> None:
+        """Imagines so many copies of the pod on each node. No row may come twice.
+
+        Copies share the claims that the pod names. If they stand for `members`, each has its own volumes.
+        """
+        self._added.append((pod, rows, numbers, members))
+
+    def foresee_bindings(self, objects: Sequence[StorageObject] = ()) -> None:
+        """For questions: judges unbound claims in full, with those of these objects that the cluster lacks.
+
+        Call it once, before adding pods. Pods with unbound claims then have other classes than the live ones.
+        """
+        trial = self._edited()
+        trial.foresee_bindings(objects)
+        self._start_over(trial)
 
     def remove(self, occupant: Occupant) -> None:
         self._count(occupant, -1)
@@ -78,9 +91,11 @@ class View:
         """Undoes `remove`."""
         self._count(occupant, 1)
 
-    def add_node(self, node: Node) -> None:
-        """Columns may grow, so add nodes before taking masks."""
-        self.isolate().nodes.put(node)
+    def add_node(self, node: Node, like: str = "") -> None:
+        """It has the attach limits of the node `like`. Columns may grow, so add nodes before taking masks."""
+        trial = self.isolate()
+        trial.counts.volumes.limits_like[node.metadata.name] = like
+        trial.nodes.put(node)
 
     def remove_node(self, name: str) -> None:
         """Its pods then count in no domain."""

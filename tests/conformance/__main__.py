@@ -5,7 +5,7 @@ import sys
 import time
 
 from devkit import DEFAULT_VERSION, ControlPlane
-from tests.conformance.long_runs import run_filters, run_profiles, run_scores, run_volumes
+from tests.conformance.long_runs import run_filters, run_profiles, run_scores, run_storage, run_volumes
 from tests.conformance.oracle import Oracle
 
 
@@ -22,6 +22,7 @@ def main() -> None:
         ("Scores", run_scores, arguments.scored_pods),
         ("Profiles", run_profiles, arguments.profile_pods),
         ("Volumes", run_volumes, arguments.volume_pods),
+        ("Storage", run_storage, arguments.volume_pods),
         ("Filters", run_filters, arguments.pods),
     ]
     if not (parts := [(title, run, count) for title, run, count in parts if count > 0]):

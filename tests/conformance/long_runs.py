@@ -12,6 +12,7 @@ from tests.conformance.history import Asked, mismatches, record
 from tests.conformance.oracle import Answer, Oracle
 from tests.conformance.rig import STRATEGIES
 from tests.conformance.shrink import describe_mismatch
+from tests.conformance.storage import record_storage, replay_storage
 from tests.conformance.versions import NAMESPACE_SELECTOR, as_scored_by, reference_for, upgraded
 from tests.driver import World
 from tests.reference import Generator
@@ -65,6 +66,22 @@ def run_volumes(oracle: Oracle, pod_count: int, first_seed: int) -> int:
                 one_sided[f"the scheduler {scheduler}, the engine {engine}"] += 1
     _print_counts(f"{known_pods} pods that must agree exactly, {exact.total()} node verdicts", exact)
     _print_counts(f"{pod_count - known_pods} other pods, {one_sided.total()} node verdicts", one_sided)
+    print(f"Mismatches: {wrong}")
+    return wrong
+
+
+def run_storage(oracle: Oracle, pod_count: int, first_seed: int) -> int:
+    reasons, wrong, batched = Counter[str](), 0, 0
+    for seed, count in _clusters(pod_count, first_seed):
+        for each in replay_storage(record_storage(oracle, seed, rounds=5, pods=-(-count // 5))):
+            if each.is_wrong and not wrong:
+                print(f"The engine is wrong on seed {seed}.\n{each.describe()}", flush=True)
+            wrong += each.is_wrong
+            batched += each.batched
+            reasons.update(_first_reasons(each.asked.answer))
+    _print_counts(
+        f"{batched} pods that a batch may bind, {reasons.total()} node verdicts of all pods", reasons
+    )
     print(f"Mismatches: {wrong}")
     return wrong
 

@@ -61,12 +61,12 @@ class Prober:
         created = self._api.create_many(newest if storage else [])
         term = b.pod_term(epoch, NAME_LABEL, namespaceSelector=b.selector(epoch))
         pod = b.pod("barrier", node_selector=epoch, pod_affinity=[term], claims=[name] if storage else [])
-        wait_for(lambda: self._try([pod])[0][1], what="the scheduler to catch up", interval=0.005)
+        wait_for(lambda: self.try_pods([pod])[0][1], what="the scheduler to catch up", interval=0.005)
         self._delete(created)
 
     def probe(self, probes: list[Probe], node_count: int) -> list[Outcome]:
         """Probes are never bound or nominated, so those of one batch cannot affect each other."""
-        tried = self._try([_with_masks(probe.pod, [SENTINEL, *probe.masked]) for probe in probes])
+        tried = self.try_pods([_with_masks(probe.pod, [SENTINEL, *probe.masked]) for probe in probes])
         outcomes = []
         for probe, (stored, offered, message) in zip(probes, tried, strict=True):
             histogram = parse_histogram(message, node_count + 1, masked=len(probe.masked) + 1)
@@ -75,7 +75,7 @@ class Prober:
             outcomes.append(Outcome(stored, set(offered), histogram))
         return outcomes
 
-    def _try(self, pods: list[dict]) -> list[tuple[dict, list[str], str]]:
+    def try_pods(self, pods: list[dict]) -> list[tuple[dict, list[str], str]]:
         """Each pod as stored, the nodes that were offered for it, and the scheduler's message."""
         renamed = [
             pod | {"metadata": pod["metadata"] | {"name": f"probe-{next(self._serial)}"}} for pod in pods

@@ -6,6 +6,8 @@ import pytest
 from extender.predicates import PREDICATES
 from extender.predicates.node_affinity import AddedAffinity
 from extender.predicates.node_name import NodeName
+from extender.predicates.volume_limits import NodeVolumeLimits
+from extender.predicates.volume_restrictions import VolumeRestrictions
 from tests.conformance import volumes
 from tests.conformance.history import Asked, History, mismatches
 from tests.conformance.shrink import describe_mismatch
@@ -14,7 +16,9 @@ from tests.reference import Change, Generator
 
 # A real scheduler never sees a pod that has `nodeName`, so that predicate is held to the reference.
 # AddedAffinity needs a profile: see test_profiles.py.
-REACHABLE = [predicate for predicate in PREDICATES if predicate not in (NodeName, AddedAffinity)]
+# Two of the volume filters need other clusters: see test_storage.py.
+HELD_ELSEWHERE = (NodeName, AddedAffinity, NodeVolumeLimits, VolumeRestrictions)
+REACHABLE = [predicate for predicate in PREDICATES if predicate not in HELD_ELSEWHERE]
 
 
 def test_engine_agrees_with_the_scheduler(histories, oracle):

@@ -11,7 +11,7 @@ from tests.driver import World
 from tests.reference import Change
 from tests.reference.random_volumes import ephemeral_claims
 
-ELSEWHERE, UNBINDABLE = VolumeBinding.messages
+ELSEWHERE, UNBINDABLE, NO_STORAGE = VolumeBinding.messages
 (OTHER_ZONE,) = VolumeZone.messages
 BETA_ZONE = "failure-domain.beta.kubernetes.io/zone"
 

@@ -82,7 +82,7 @@ def test_classes_are_not_worked_out_again_for_a_change_that_no_pod_reads(change)
     world = World(owner)
     state, pod = world.engine.cluster, decode(b.pod("p", labels={"app": "web"}, owner=owner)).metadata
     assert state.spread_selectors.of(pod) == (Requirement("app", "Exists"),)
-    before, elsewhere = state.class_version, service("web", app="web")
+    before, elsewhere = state.spread_selectors.readings.version, service("web", app="web")
     elsewhere["metadata"]["namespace"] = "other"
     changes = {
         "unread controller": replica_set("other", {"matchLabels": {"app": "web"}}),
@@ -91,7 +91,7 @@ def test_classes_are_not_worked_out_again_for_a_change_that_no_pod_reads(change)
         "quota": b.resource("v1", "ResourceQuota", "all", "default", spec={"hard": {"pods": "1"}}),
     }
     world.put(changes[change])
-    assert state.class_version == before
+    assert state.spread_selectors.readings.version == before
     world.engine.retain(kinds.REPLICA_SET, set())
-    assert state.class_version > before
+    assert state.spread_selectors.readings.version > before
     assert state.spread_selectors.lacks_controller(pod)
