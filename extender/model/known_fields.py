@@ -1,6 +1,6 @@
 """The fields and values of a pod's spec that eqclass knows. Any other might affect where the pod can go."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 from msgspec import Raw
@@ -28,11 +28,14 @@ def _rules(required: Any, preferred: Any) -> Any:
 
 
 _POLICY = Literal["Honor", "Ignore"]
-_SELECTOR = _only("matchLabels", matchExpressions=_list("key operator values"))
-_NODE_EXPRESSIONS = _list("key values", operator=Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"])
+_SELECTOR = _only(
+    "matchLabels",
+    matchExpressions=_list("key values", operator=Literal["In", "NotIn", "Exists", "DoesNotExist"]),
+)
+_OPERATORS = Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
 _NODE_TERM = _only(
     "",
-    matchExpressions=_NODE_EXPRESSIONS,
+    matchExpressions=_list("key values", operator=_OPERATORS),
     matchFields=_list("values", key=Literal["metadata.name"], operator=Literal["In", "NotIn"]),
 )
 _POD_TERM = _only(
@@ -134,6 +137,23 @@ def find_unknown(pod: JsonBytes) -> tuple[tuple[tuple[str, str], ...], tuple[str
         # Only some nodes support the two together.
         parts.append("hostUsers")
     return tuple(unknown), tuple(parts)
+
+
+def without_unknown_operators(value: Any, in_selector: bool = False) -> Any:
+    """A spec as plain values, less the expressions of its label selectors that cannot be evaluated.
+
+    A selector then takes in more pods, so that a running pod's anti-affinity is kept to in any case.
+    """
+    if isinstance(value, dict):
+        return {
+            key: without_unknown_operators(each, in_selector or key in ("labelSelector", "namespaceSelector"))
+            for key, each in value.items()
+        }
+    if not isinstance(value, tuple | list):
+        return value
+    if in_selector:
+        return [each for each in value if each.get("operator") in get_args(_OPERATORS)]
+    return [without_unknown_operators(each) for each in value]
 
 
 def _failing(fields: dict[str, Raw], shapes: dict[str, Any]) -> list[str]:

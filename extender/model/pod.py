@@ -3,7 +3,8 @@
 import msgspec
 
 from extender.model.affinity import PodTerms, terms_of
-from extender.model.known_fields import find_unknown
+from extender.model.errors import BadInput
+from extender.model.known_fields import find_unknown, without_unknown_operators
 from extender.model.meta import ObjectMeta, Part
 from extender.model.pod_spec import PodSpec, PodStatus
 from extender.model.pod_volumes import volumes_of
@@ -81,9 +82,17 @@ def parse_pod(data: JsonBytes) -> Pod:
         namespace = metadata.namespace or "default"
         uid = metadata.uid or f"{namespace}/{metadata.name}"
         metadata = msgspec.structs.replace(metadata, namespace=namespace, uid=uid)
-    for constraint in spec.topology_spread_constraints:
-        label_selector(constraint.label_selector)  # A bad operator must fail before any state changes.
-    terms = terms_of(spec.affinity, metadata.namespace)
+    try:
+        terms = _checked_terms(spec, metadata.namespace)
+    except BadInput:
+        spec = msgspec.convert(without_unknown_operators(msgspec.to_builtins(spec)), PodSpec)
+        terms = _checked_terms(spec, metadata.namespace)
     (fields, parts), raw = (((), ()), b"{}") if spec.node_name else (find_unknown(data), bytes(data))
     demand = demand_of(spec, wire.status).with_volumes(volumes_of(metadata, spec))
     return Pod(metadata, spec, wire.status, demand, terms, fields, raw, parts)
+
+
+def _checked_terms(spec: PodSpec, namespace: str) -> PodTerms:
+    for constraint in spec.topology_spread_constraints:
+        label_selector(constraint.label_selector)  # A bad operator must fail before any state changes.
+    return terms_of(spec.affinity, namespace)

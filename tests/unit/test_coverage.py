@@ -115,12 +115,15 @@ def test_default_spreading_needs_the_selectors():
     assert verdict(world_with(HARD_DEFAULTS, REPLICA_SET), pod) == ("", False)
 
 
+PREFIXED = b.selector(WEB, b.expression("app", "HasPrefix", "x"))
 UNKNOWN = {
     "toleration-operator": {"tolerations": [{"key": "k", "operator": "SemverGt", "value": "1.0.0"}]},
     "toleration-field": {"tolerations": [{"expression": "taint.key == 'k'"}]},
     "node-operator": {"node_affinity": [b.node_term(b.expression("kubelet", "SemverGt", "1.0.0"))]},
     "node-term-field": {"node_affinity": [{"matchCELExpressions": ["true"]}]},
     "pod-term-field": {"anti_affinity": [b.pod_term(WEB, maxPerDomain=2)]},
+    "pod-operator": {"anti_affinity": [b.pod_term(None, labelSelector=PREFIXED)]},
+    "spread-operator": {"spread": [b.spread(None, "rack", labelSelector=PREFIXED)]},
     "spread-field": {"spread": [b.spread(WEB, "rack", fallbackCriteria=["NodeProvisioningFailed"])]},
     "spread-policy": {"spread": [b.spread(WEB, "rack", nodeTaintsPolicy="Prefer")]},
 }
@@ -162,6 +165,13 @@ def test_anything_else_that_is_unknown_puts_every_filter_in_doubt(fields):
     world, pod = world_with(), b.pod("p", **fields)
     assert verdict(world, pod) == ("unknown_field", True)
     assert doubted_filters(decode(pod), world.engine.cluster) >= {"NodeResourcesFit", "TaintToleration"}
+
+
+def test_a_running_pod_with_an_unknown_operator_keeps_its_room_and_its_distance():
+    world = world_with(None, b.node("n"), b.pod("x", node="n", cpu="4", **UNKNOWN["pod-operator"]))
+    assert world.reasons(b.pod("big", cpu="5")) == {"n": ("Insufficient cpu",)}
+    assert world.reasons(b.pod("web", labels=WEB))["n"]
+    assert world.reasons(b.pod("other")) == {"n": ()}
 
 
 def test_a_taint_with_an_unknown_effect_stops_batches_while_it_is_there():
