@@ -21,11 +21,6 @@ scoring:
   # whose weighted score is higher by at least this much, at the cost of one write and a second attempt.
   # steerMargin: 100
 
-steering:
-  # Place mode: steer a pod as soon as it is created if under 1 % of the nodes on offer would fit.
-  # It then holds its node ahead of older pods of its priority.
-  nominateAhead: false
-
 cache:
   # Beyond this many classes, those seen only once are dropped first.
   maxClasses: 1024

@@ -1,7 +1,7 @@
 """One workload on one running set-up."""
 
 import time
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from typing import Any
 
 from bench.cluster.binds import Binds, paused
@@ -50,9 +50,7 @@ def time_backlog(
     wait_until_quiet(scheduler, extender, server)
     before = counters(running)
     with ExitStack() as background:
-        # An extender that writes before it is asked must not do so outside the timed part.
-        early_writer = paused(extender) if extender and running.setup.nominate_ahead else nullcontext()
-        with paused(scheduler), early_writer:
+        with paused(scheduler):
             extender_idle = cpu_seconds(extender)
             if workload.churn:
                 background.enter_context(churning(site))

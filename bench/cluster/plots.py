@@ -18,7 +18,6 @@ COLOURS = {
     "place-opted-out": "#cc79a7",
     "ceiling": "#dddddd",
     "place-window-500": "#009e73",
-    "place-ahead": "#f0e442",
     "place-all-filters": "#d55e00",
 }
 TITLES = {RATE: "Pods bound per second", CPU: "CPU per pod in ms, scheduler plus extender"}

@@ -32,7 +32,6 @@ class Setup:
     all_filters: bool = False
     strategy: str = "LeastAllocated"
     steer_margin: int | None = None
-    nominate_ahead: bool = False
 
     @property
     def annotations(self) -> dict[str, str] | None:
@@ -50,7 +49,6 @@ DEFAULT_SETUPS = {
 }
 SETUPS = DEFAULT_SETUPS | {
     "place-window-500": Setup("earlier-place", window=500),
-    "place-ahead": Setup("earlier-place", nominate_ahead=True),
     "place-all-filters": Setup("earlier-place", all_filters=True),
 }
 
@@ -90,8 +88,7 @@ def _start_extender(plane: ControlPlane, setup: Setup) -> Process | None:
         return plane.run(Process(command, plane.new_file("ceiling.log"), f"http://127.0.0.1:{port}"), False)
     scoring = {"strategy": setup.strategy, "steerMargin": setup.steer_margin}
     path = plane.new_file("eqclass.json")
-    sections = {"scoring": scoring, "steering": {"nominateAhead": setup.nominate_ahead}}
-    path.write_text(json.dumps({"apiVersion": "eqclass.extender/v1", "kind": "Config", **sections}))
+    path.write_text(json.dumps({"apiVersion": "eqclass.extender/v1", "kind": "Config", "scoring": scoring}))
     return start_eqclass(plane, ["--config", path], wait=False)
 
 

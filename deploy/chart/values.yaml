@@ -29,6 +29,9 @@ scheduler:
     pullPolicy: IfNotPresent
   # Default: the scheduler's own, or with allFilters 1 (100 nodes, in a cluster of up to 10,000).
   percentageOfNodesToScore: null
+  # The `plugins` and `pluginConfig` of its profile, which eqclass follows too. To pack nodes:
+  # {pluginConfig: [{name: NodeResourcesFit, args: {scoringStrategy: {type: MostAllocated}}}]}
+  profile: {}
   extraArgs: []
   resources:
     requests: {cpu: "1", memory: 1Gi}

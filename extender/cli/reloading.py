@@ -6,7 +6,7 @@ import signal
 from contextlib import suppress
 
 from extender.cli.config_file import ConfigFile
-from extender.cli.scheduler_limits import check_fail_open
+from extender.cli.scheduler_limits import check_fail_open, unused_scoring
 from extender.model.errors import BadInput
 from extender.model.profile import SchedulerSetup
 from extender.scheduling.engine import Engine
@@ -76,5 +76,7 @@ class Reloader:
             self._totals.last_worked = False
         else:
             log.info("reloaded %s", content.path)
+            for line in unused_scoring(config, self._scheduler):
+                log.warning("%s", line)
             self._totals.ok += 1
             self._totals.last_worked = True

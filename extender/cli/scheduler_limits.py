@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from extender.model.config import Config
+from extender.model.config import DEFAULT_CONFIG, Config
 from extender.model.errors import BadField
 from extender.model.profile import Profile, SchedulerSetup
 from extender.scheduling.settings import Settings
@@ -20,6 +20,21 @@ def check_fail_open(config: Config, scheduler: SchedulerSetup | None) -> None:
             )
 
 
+def unused_scoring(config: Config, scheduler: SchedulerSetup | None) -> Iterator[str]:
+    """A line for the log, if the scheduler's file overrules what the config file says."""
+    default = DEFAULT_CONFIG.scoring
+    if scheduler is None or (config.scoring.strategy, config.scoring.weights) == (
+        default.strategy,
+        default.weights,
+    ):
+        return
+    if names := [repr(each.name) for each in scheduler.profiles.values() if each.scores_itself]:
+        yield (
+            f"scoring.strategy and scoring.weights do not apply to profile {', '.join(names)}: "
+            "set them in the scheduler's config, as scoringStrategy and the plugins' weights"
+        )
+
+
 def limits_at_start(settings: Settings) -> Iterator[str]:
     """Each as a line for the log."""
     scheduler = settings.scheduler
@@ -27,6 +42,7 @@ def limits_at_start(settings: Settings) -> Iterator[str]:
         if settings.batch:
             yield "without --scheduler-config, pods are answered one at a time with the default profile"
         return
+    yield from unused_scoring(settings.config, scheduler)
     for name in settings.scheduler_names:
         if name not in scheduler.profiles:
             yield f"--scheduler-config has no profile {name!r}, so its pods are answered one at a time"
@@ -35,6 +51,8 @@ def limits_at_start(settings: Settings) -> Iterator[str]:
     for profile in scheduler.profiles.values():
         if profile.not_reproduced:
             yield not_reproduced(profile)
+        if unchecked := ", ".join(sorted(profile.unchecked)):
+            yield f"profile {profile.name!r} turns off {unchecked}, so eqclass does not check them either"
     for other in scheduler.other_extenders:
         pods = (
             f"pods with {' or '.join(sorted(other.managed_resources))}"

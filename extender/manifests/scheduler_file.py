@@ -250,6 +250,11 @@ class SchedulerFile(Part, frozen=True):
             return None
         return election.resource_namespace or DEFAULT_LEASE[0], election.resource_name or DEFAULT_LEASE[1]
 
+    @property
+    def extenders_as_called(self) -> list[Extender]:
+        """The ignorable ones come last."""
+        return sorted(self.extenders, key=lambda each: each.ignorable)
+
     def possible_urls(self, port: int = DEFAULT_PORT) -> list[str]:
         """Of the extenders that may be eqclass: by its own verb, or else by its port, or else all."""
         found = (
@@ -337,7 +342,7 @@ def _conformed(written: Any) -> dict[str, Any]:
 
 
 def _check(config: SchedulerFile) -> None:
-    if type(qps := config.client_connection.qps) not in (int, float):
+    if type(qps := config.client_connection.qps) not in (int, float) or not abs(qps) < 1e38:
         raise BadField(("clientConnection", "qps"), f"expected a number, not {shown(qps)}")
     _check_unique((each.scheduler_name for each in config.profiles), ("profiles",), "schedulerName")
     for index, profile in enumerate(config.profiles):

@@ -12,6 +12,7 @@ from extender.model.profile import (
     DEFAULT_FILTERS,
     DEFAULT_PLUGINS,
     DEFAULT_WEIGHTS,
+    KNOWN_PLUGINS,
     REPLACEABLE_FILTERS,
     OtherExtender,
     Profile,
@@ -31,7 +32,8 @@ def scheduler_setup(config: SchedulerFile, port: int = file.DEFAULT_PORT) -> Sch
     urls = config.possible_urls(port)
     # In doubt, every extender counts as another's, whose pods are left to the scheduler.
     ours = config.entries_at(urls[0]) if len(urls) == 1 else []
-    default, first = SchedulerSetup({}), config.extenders.index(ours[0]) if ours else -1
+    called = config.extenders_as_called
+    default, first = SchedulerSetup({}), called.index(ours[0]) if ours else -1
     return SchedulerSetup(
         profiles={each.scheduler_name: profile_of(each, config, ours) for each in config.running_profiles},
         other_extenders=tuple(
@@ -40,7 +42,7 @@ def scheduler_setup(config: SchedulerFile, port: int = file.DEFAULT_PORT) -> Sch
                 frozenset(resource.name for resource in each.managed_resources),
                 has_a_say=bool(each.prioritize_verb or (each.filter_verb and position > first)),
             )
-            for position, each in enumerate(config.extenders)
+            for position, each in enumerate(called)
             if each not in ours and (each.filter_verb or each.prioritize_verb or each.bind_verb)
         ),
         lease=config.lease,
@@ -110,7 +112,7 @@ def _unknown_plugins(entry: ProfileEntry) -> Iterator[tuple[str, bool]]:
     points: dict[str, list[str]] = {}
     for point, listed in entry.plugins.items():
         for plugin in listed.enabled:
-            if plugin.name not in DEFAULT_PLUGINS or point == "permit":
+            if plugin.name not in KNOWN_PLUGINS or point == "permit":
                 points.setdefault(plugin.name, []).append(point)
     for name, where in points.items():
         # The file does not say which extension points a multiPoint plugin has.

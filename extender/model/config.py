@@ -8,6 +8,7 @@ from extender.model.checks import CheckConfig
 from extender.model.rule_config import CelConfig, DelegateConfig, Duration, PluginConfig
 
 Weight = Annotated[int, msgspec.Meta(ge=0, le=100)]
+_DEPRECATED = msgspec.Meta(extra_json_schema={"deprecated": True})
 
 
 class Weights(msgspec.Struct, frozen=True, rename="pascal", forbid_unknown_fields=True):
@@ -30,8 +31,9 @@ class ScoringConfig(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_
 
 
 class SteeringConfig(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
-    nominate_ahead: bool = False
-    """In place mode, steer a pod before its first attempt if few of the nodes on offer would fit."""
+    """Has no effect. A file that names it still loads."""
+
+    nominate_ahead: Annotated[bool, _DEPRECATED] = False
 
 
 class CacheConfig(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
@@ -48,7 +50,7 @@ class Config(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=
     kind: Literal["Config"]
     scoring: ScoringConfig = ScoringConfig()
     cache: CacheConfig = CacheConfig()
-    steering: SteeringConfig = SteeringConfig()
+    steering: Annotated[SteeringConfig, _DEPRECATED] = SteeringConfig()
     rules: tuple[CelConfig, ...] = ()
     plugins: tuple[PluginConfig, ...] = ()
     delegates: tuple[DelegateConfig, ...] = ()

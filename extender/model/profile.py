@@ -42,6 +42,8 @@ DEFAULT_WEIGHTS = (
 DEFAULT_PLUGINS = DEFAULT_FILTERS.union(
     dict(DEFAULT_WEIGHTS), ("SchedulingGates", "PrioritySort", "DefaultPreemption", "DefaultBinder")
 )
+# A default of newer schedulers. The pods that it concerns are left to the scheduler.
+KNOWN_PLUGINS = DEFAULT_PLUGINS | {"NodeDeclaredFeatures"}
 
 
 class ScoringStrategy(msgspec.Struct, frozen=True):

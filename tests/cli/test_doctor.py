@@ -104,8 +104,12 @@ def test_a_mistake_in_the_extenders_entry(printed, saved, findings, mode, change
         ("assist", {"multiPoint": off("NodePorts") | {"enabled": [{"name": "NodePorts"}]}}, []),
         ("assist", {"score": off("*")}, []),
         ("place", {"filter": off("VolumeBinding")}, ["error volume-filters-off"]),
-        ("place", {"filter": off("*")}, ["error volume-filters-off", "error preemption-without-filters"]),
-        ("place", {"filter": off("InterPodAffinity")}, ["warning earlier-config"]),
+        (
+            "place",
+            {"filter": off("*")},
+            ["error volume-filters-off", "error preemption-without-filters", "warning filters-off"],
+        ),
+        ("place", {"filter": off("InterPodAffinity")}, ["warning filters-off"]),
     ],
 )
 def test_a_mistake_in_any_profile(printed, saved, findings, mode, plugins, expected):
@@ -170,7 +174,7 @@ def test_eqclass_is_found_among_other_extenders(printed, saved, findings, eqclas
 def test_text_gives_cause_and_fix_and_strict_fails_on_a_warning(printed, saved, eqclass):
     config = printed()
     config["profiles"] = [
-        {"schedulerName": "\x1b[2J", "plugins": {"multiPoint": off("InterPodAffinity")}},
+        {"schedulerName": "\x1b[2J", "plugins": {"multiPoint": off("InterPodAffinity"), "score": off("*")}},
         *config["profiles"],
     ]
     outcome = eqclass("doctor", "--offline", *saved(config))

@@ -32,7 +32,8 @@ def test_every_flag_is_on_some_page():
 
 def test_every_config_key_is_on_some_page(eqclass):
     sections = json.loads(eqclass("config", "schema").out)["$defs"].values()
-    keys = {key for section in sections for key in section.get("properties", ())}
+    described = (item for section in sections for item in section.get("properties", {}).items())
+    keys = {key for key, schema in described if not schema.get("deprecated")}
     assert "maxClasses" in keys
     assert keys - words_of_the_manual() == set()
 

@@ -178,6 +178,9 @@ def test_eqclass_is_told_from_other_extenders(read):
     assert setup.profiles["default-scheduler"].not_reproduced == ()
     assert "no `batch` entry" in read(extenders=pair[:1]).profiles["default-scheduler"].not_reproduced[0]
 
+    ignorable = {"urlPrefix": "http://a", "filterVerb": "filter", "ignorable": True}
+    assert read(extenders=[ignorable, OURS]).other_extenders[0].has_a_say, "the scheduler calls it last"
+
     assisting = read(extenders=[other, OURS | {"filterVerb": "filter"}])
     assert (assisting.places, len(assisting.other_extenders)) == (False, 1)
     in_doubt = read(extenders=[OURS, OURS | {"urlPrefix": "http://b"}])
@@ -195,6 +198,7 @@ def one(profile):
         ({"extenders": [{"ignorable": "no"}]}, "line 4: extenders[0].ignorable: expected true or false"),
         ({"extenders": [{"bindVerb": "a"}, {"bindVerb": "b"}]}, "line 5: extenders[1].bindVerb: only one"),
         ({"clientConnection": {"qps": "many"}}, "line 4: clientConnection.qps: expected a number"),
+        ({"clientConnection": {"qps": float("inf")}}, "line 4: clientConnection.qps: expected a number"),
         ({"profiles": [{"schedulerName": "a"}] * 2}, "profiles[1].schedulerName: 'a' is listed twice"),
         ({"profiles": [{"schedulerName": "a"}, {}]}, "profiles[1].schedulerName: is missing"),
         (one({"plugins": {"multipoint": {}}}), "did you mean multiPoint?"),

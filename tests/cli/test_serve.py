@@ -1,14 +1,16 @@
 import asyncio
 import contextlib
+import json
 import os
 import signal
 
 import pytest
 
-from devkit import Eqclass, start_eqclass, wait_for
+from devkit import Eqclass, start_eqclass, start_extender, wait_for
 from devkit import builders as b
 from extender.cli.running import supervise
 from extender.cli.scheduler_limits import limits_at_start
+from extender.manifests.scheduler_file import HEADER
 from extender.model.address import Address, Addresses
 from extender.model.errors import Failure
 from tests.kube.fakes import PLUGIN, exec_user, real_cluster, write_kubeconfig
@@ -152,6 +154,11 @@ def test_the_schedulers_file_gives_names_and_lease_and_other_flags_win(eqclass, 
     assert flags == [("c", "d"), ("e",), False, False]
     assert "has no profile 'e'" in limit
     assert started("--scheduler-config", path, "--shadow")[:4] == (None, ("b",), False, False)
+    (tmp_path / "config").write_text(
+        "{apiVersion: eqclass.extender/v1, kind: Config, scoring: {strategy: MostAllocated}}"
+    )
+    (limit,) = started("--scheduler-config", path, "--config", tmp_path / "config")[-1]
+    assert "scoring.weights do not apply to profile 'b'" in limit
     *flags, (limit,) = started("--preempt")
     assert flags == [None, ("default-scheduler",), True, True]
     assert "one at a time" in limit
@@ -178,3 +185,19 @@ def test_failing_open_is_refused_with_rules_at_start_and_on_a_reload(eqclass, sn
         os.kill(process.pid, signal.SIGHUP)
         wait_for(lambda: "keeping the running config" in process.log())
         assert "rules: cannot be enforced" in process.log()
+
+
+def test_serve_says_once_what_it_does_not_reproduce(cluster, tmp_path):
+    profile = {
+        "plugins": {"score": {"enabled": [{"name": "Load"}]}, "filter": {"disabled": [{"name": "NodePorts"}]}}
+    }
+    other = {"urlPrefix": "http://other", "filterVerb": "filter", "managedResources": [{"name": "a/b"}]}
+    (tmp_path / "mine").write_text(json.dumps(HEADER | {"profiles": [profile], "extenders": [other]}))
+    process, _ = start_extender(cluster, "place", config_flags=["--from", tmp_path / "mine"])
+    process.wait_ready()
+    for line in (
+        "the plugin 'Load' (score). Its pods are answered one at a time, and the scheduler chooses",
+        "turns off NodePorts, so eqclass does not check",
+        "'http://other' is asked about pods with a/b",
+    ):
+        assert process.log().count(line) == 1

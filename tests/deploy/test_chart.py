@@ -8,6 +8,7 @@ from devkit import wait_for
 from devkit.chart import CHART, HelmError, helm, render
 from extender.cli.diagnosis.rights import Use, needed_rights
 from extender.cli.scheduler_config import Mode, scheduler_config
+from extender.manifests.scheduler_setup import read_scheduler_setup
 from tests.driver import read_config
 
 EVERYTHING = {
@@ -115,6 +116,18 @@ def test_the_scheduler_gets_what_scheduler_config_prints(values, options, capsys
     assert yaml.safe_load(render(values)["ConfigMap", "eqclass"]["data"]["scheduler.yaml"]) == printed
 
 
+def test_the_profile_reaches_the_file_that_both_read(tmp_path):
+    packing = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}
+    profile = {
+        "pluginConfig": [packing],
+        "plugins": {"score": {"enabled": [{"name": "ImageLocality", "weight": 9}]}},
+    }
+    objects = render({"scheduler": {"profile": profile}})
+    (tmp_path / "file").write_text(objects["ConfigMap", "eqclass"]["data"]["scheduler.yaml"])
+    read = read_scheduler_setup(tmp_path / "file").profiles["eqclass"]
+    assert (read.strategy.type, dict(read.weights)["ImageLocality"]) == ("MostAllocated", 9)
+
+
 @pytest.mark.parametrize("values", [{}, {"bind": False}, {"bind": False, "batch": False}, {"preempt": False}])
 def test_the_role_grants_exactly_the_rights_that_doctor_checks(values):
     objects = render(values)
@@ -142,6 +155,10 @@ def test_the_role_grants_exactly_the_rights_that_doctor_checks(values):
         ({"schedulerName": "kube-scheduler"}, "runs a second scheduler"),
         ({"mode": "assist", "allFilters": True}, "allFilters needs mode: place"),
         ({"failOpen": True, "schedulingGate": True}, "only eqclass removes the gate"),
+        (
+            {"eqclass": {"config": {"scoring": {"strategy": "MostAllocated"}}}},
+            "move them to scheduler.profile",
+        ),
         ({"failOpen": True, "allFilters": True}, "failOpen needs"),
         ({"failOpen": True, "eqclass": {"config": {"checks": [{"name": "a"}]}}}, "eqclass.config.checks"),
         ({"rbac": {"owners": [{"apiGroups": [""], "resources": ["*"]}]}}, "owners"),

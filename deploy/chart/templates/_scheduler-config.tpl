@@ -8,6 +8,11 @@
 {{- if get $.Values.eqclass.config . }}{{ fail (printf "failOpen cannot be combined with eqclass.config.%s" .) }}{{ end -}}
 {{- end -}}
 {{- end -}}
+{{- with .Values.eqclass.config.scoring -}}
+{{- if and $place (not $.Values.allFilters) (or .weights (ne (.strategy | default "LeastAllocated") "LeastAllocated")) -}}
+{{- fail "the strategy and weights in eqclass.config.scoring would have no effect: move them to scheduler.profile" -}}
+{{- end -}}
+{{- end -}}
 {{- if has .Values.schedulerName (list "default-scheduler" "kube-scheduler" "kube-controller-manager") -}}
 {{- fail (printf "schedulerName %s is taken by the control plane: this chart runs a second scheduler" .Values.schedulerName) -}}
 {{- end -}}
@@ -22,6 +27,10 @@ percentageOfNodesToScore: {{ . }}
 {{- end }}
 profiles:
   - schedulerName: {{ .Values.schedulerName | quote }}
+    {{- with .Values.scheduler.profile }}
+    {{- if and .plugins $.Values.allFilters }}{{ fail "allFilters would overwrite scheduler.profile.plugins" }}{{ end }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
     {{- if .Values.allFilters }}
     plugins:
       multiPoint:

@@ -4,17 +4,15 @@ from collections.abc import Iterable, Iterator
 
 from extender.cli.diagnosis.findings import Finding, error, warning
 from extender.manifests.scheduler_file import ProfileEntry
+from extender.model.profile import CROSS_NODE_FILTERS, REPLACEABLE_FILTERS, Profile
 
-CROSS_NODE = ("PodTopologySpread", "InterPodAffinity")
-REPLACEABLE = (
-    *("NodeUnschedulable", "NodeName", "TaintToleration", "NodeAffinity", "NodePorts", "NodeResourcesFit"),
-    *("VolumeZone", *CROSS_NODE),
-)
+CROSS_NODE = sorted(CROSS_NODE_FILTERS)
+REPLACEABLE = sorted({*REPLACEABLE_FILTERS, "VolumeZone"})
 IRREPLACEABLE = ("VolumeRestrictions", "NodeVolumeLimits", "VolumeBinding", "DynamicResources")
 NEED_PRE_FILTER = ("NodeResourcesFit", "NodePorts", "VolumeRestrictions", "VolumeBinding", *CROSS_NODE)
 
 
-def check_profile(profile: ProfileEntry, places: bool) -> Iterator[Finding]:
+def check_profile(profile: ProfileEntry, read: Profile, places: bool) -> Iterator[Finding]:
     who = f"Profile {profile.scheduler_name!r}"
 
     def off(plugins: Iterable[str], point: str = "filter") -> str:
@@ -47,8 +45,14 @@ def check_profile(profile: ProfileEntry, places: bool) -> Iterator[Finding]:
             "and its changing error text makes refused pods retry without end.",
             "Turn NodeResourcesFit back on, or DefaultPreemption off.",
         )
+    if places and (names := ", ".join(sorted(read.unchecked.intersection(REPLACEABLE)))):
+        yield warning(
+            "filters-off",
+            f"{who} turns off {names}. Given this file, eqclass does not check them either.",
+            "Turn those filters back on, unless pods are meant to ignore them.",
+        )
     # With NodeResourcesFit off as well, it is --all-filters, which is a choice.
-    if places and (names := off(CROSS_NODE)) and not off(["NodeResourcesFit"]):
+    if not read.scores_itself and (names := off(CROSS_NODE)) and not off(["NodeResourcesFit"]):
         yield warning(
             "earlier-config",
             f"{who} turns off {names}, as earlier versions of eqclass asked. The scheduler then offers nodes "

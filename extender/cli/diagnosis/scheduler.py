@@ -36,8 +36,10 @@ def check_scheduler(
     else:
         yield from dict.fromkeys(check_entries(entries, config))
     for profile in config.running_profiles:
-        yield from check_profile(profile, places)
-        if places and (read := profile_of(profile, config, ())).not_reproduced:
+        # The mistakes in eqclass's entry have findings of their own.
+        read = profile_of(profile, config, [Extender(filter_verb="place")] if places else [])
+        yield from check_profile(profile, read, places)
+        if places and read.not_reproduced:
             yield warning(
                 "not-reproduced",
                 f"The {not_reproduced(read)}.",
@@ -57,8 +59,7 @@ def check_scheduler(
 
 
 def _other_extenders(config: SchedulerFile, entries: Sequence[Extender]) -> Iterator[Finding]:
-    # The scheduler calls the ignorable ones last.
-    order = sorted(config.extenders, key=lambda each: each.ignorable)
+    order = config.extenders_as_called
     for index, each in enumerate(order):
         if each in entries or not (each.filter_verb or each.prioritize_verb):
             continue
@@ -67,7 +68,7 @@ def _other_extenders(config: SchedulerFile, entries: Sequence[Extender]) -> Iter
             "other-extender",
             f"Extender {each.url_prefix!r} runs beside place mode, so the pods that it is asked about are "
             "answered one at a time."
-            + (" It comes after eqclass, and sees one node only." if is_after else ""),
+            + (" It comes after eqclass, so the scheduler chooses their nodes." if is_after else ""),
             "Remove it here, and list it under delegates in eqclass's config file.",
         )
 
