@@ -84,7 +84,8 @@ class ClassCache:
         return len(self._entries)
 
     def __iter__(self) -> Iterator[Entry]:
-        return (entry for _, entry in self._entries.items())
+        # A copy, since reading a class can show that it has grown, and evict another.
+        return iter([entry for _, entry in self._entries.items()])
 
     @property
     def evictions(self) -> int:
@@ -111,12 +112,12 @@ class ClassCache:
             return entry.verdicts
         self.hits += 1
         entry.hits += 1
-        self._catch_up(entry)
         # One pod that is retried does not make its class busy.
         if pod.uid != entry.last_pod:
             entry.last_pod, entry.pods = pod.uid, entry.pods + 1
             entry.note_owner(pod)
             self._entries.promote(key)
+        self._catch_up(entry)
         if self.audit_fraction and random.random() < self.audit_fraction:
             return self._audit(key, entry)
         return entry.verdicts

@@ -43,11 +43,11 @@ class SegmentedLru(Generic[K, V]):
         self._trim()
 
     def reweigh(self, key: K, slots: int) -> None:
-        """For an entry that has grown. Others make way at the next `add` or `promote`."""
         growth = slots - self._slots[key]
         self._slots[key] += growth
         self._taken += growth
         self._taken_by_protected += growth * (key in self._protected)
+        self._trim()
 
     def resize(self, capacity: int) -> None:
         self._capacity = capacity
@@ -59,7 +59,7 @@ class SegmentedLru(Generic[K, V]):
         except KeyError:
             self._protected[key] = self._probation.pop(key)
             self._taken_by_protected += self._slots[key]
-        self._trim()
+            self._trim()
 
     def remove(self, key: K) -> None:
         if slots := self._slots.pop(key, 0):

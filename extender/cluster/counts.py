@@ -31,7 +31,7 @@ class PodCounts:
 
     def terms_repelling(self, labels: Labels) -> set[HeldTerm]:
         """The parts of required anti-affinity terms of pods on the nodes that select these labels."""
-        return {term for index in self._indexes for term in index.repelling_terms.matching(labels)}
+        return {term for index in self._indexes for term in index.terms_repelling(labels)}
 
     def pods_repelling(self, labels: Labels) -> dict[Term, Counter[int]]:
         """Those terms whole, as their pods have them, each with its pods by row. Too slow for decisions."""

@@ -87,6 +87,7 @@ class DomainCounts:
     def _rebuild(self) -> None:
         self._column = self._nodes.labels.column(self._key)
         self.domain_of = self._column.ids
+        self.has_domains = len(self._column.values) > 1
         self._counted: Mask = self.domain_of != ABSENT
         if self._eligible is not None:
             self._counted &= self._eligible()
@@ -98,7 +99,7 @@ class DomainCounts:
 
     def _sum(self, per_row: list[dict[int, int]]) -> Integers:
         sizes = list(map(len, per_row))
-        if not (size := sum(sizes)):
+        if not (size := sum(sizes)) or not self.has_domains:
             return np.zeros(len(self._column.values), np.int64)
         rows = np.fromiter(chain.from_iterable(per_row), np.intp, size)
         counts = np.fromiter(chain.from_iterable(map(dict.values, per_row)), np.int64, size)

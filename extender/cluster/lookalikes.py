@@ -13,6 +13,7 @@ from extender.model.meta import Labels
 from extender.model.pod import Pod
 from extender.model.selectors import (
     CONTROLLER,
+    MAX_SELECTOR_TERMS,
     NAMESPACE,
     NOTHING,
     TERMINATING,
@@ -21,6 +22,7 @@ from extender.model.selectors import (
     matches,
     signed_parts,
 )
+from extender.model.term_limits import MAX_POD_TERMS
 
 
 class Traits(msgspec.Struct, frozen=True, gc=False, cache_hash=True):
@@ -38,6 +40,8 @@ class HeldTerm(NamedTuple):
     """Whether it is required affinity, whose weight is the profile's."""
     repels: bool = False
     """Whether it is required anti-affinity. Other terms only move scores."""
+    in_bulk: bool = False
+    """Whether it is found through its `_Bulk`, and in no index."""
 
 
 def selectable_labels(pod: Pod) -> Labels:
@@ -77,6 +81,34 @@ class Lookalikes(msgspec.Struct, eq=False, gc=False):
     held: dict[int, int]
 
 
+class _Bulk:
+    """The anti-affinity of a pod that is past the limits on terms, and that someone else has placed."""
+
+    def __init__(self, terms: tuple[Term, ...]) -> None:
+        self.held = tuple([HeldTerm(term, 1, repels=True, in_bulk=True) for term in terms])
+        self._keys = {each.key for term in terms for each in term.selector}
+        self._remembered = lru_cache(maxsize=256)(self._match)
+
+    def matching(self, labels: Labels) -> list[HeldTerm]:
+        return self._remembered(frozenset(label for label in labels.items() if label[0] in self._keys))
+
+    def _match(self, read: frozenset[tuple[str, str]]) -> list[HeldTerm]:
+        """Of the terms that differ only in their selector, one is enough to close the domain."""
+        labels = dict(read)
+        found = (each for each in self.held if matches(each.term.selector, labels))
+        return list({each.term._replace(selector=()): each for each in found}.values())
+
+
+_bulk_of = lru_cache(maxsize=8)(_Bulk)
+
+
+def _is_past_limits(terms: PodTerms) -> bool:
+    repelling = terms.anti_affinity
+    return len(repelling) > MAX_POD_TERMS or any(
+        len(each.selector) > MAX_SELECTOR_TERMS for each in repelling
+    )
+
+
 @lru_cache(maxsize=4096)
 def held_terms(terms: PodTerms) -> tuple[HeldTerm, ...]:
     whole = [HeldTerm(term, 1, repels=True) for term in terms.anti_affinity]
@@ -107,25 +139,32 @@ class LookalikeIndex:
         # Dicts and not sets: the garbage collector skips a dict that holds nothing of interest to it.
         self._by_label: dict[tuple[str, str], dict[Lookalikes, None]] = {}
         self._by_term: dict[HeldTerm, set[Lookalikes]] = {}
+        self._bulks: dict[Lookalikes, _Bulk] = {}
 
     def get(self, traits: Traits) -> Lookalikes:
         group = self._by_traits.get(traits)
         if group is None:
-            group = self._by_traits[traits] = Lookalikes(
-                traits, dict(traits.labels), held_terms(traits.terms), {}, {}
-            )
+            bulk = _bulk_of(traits.terms.anti_affinity) if _is_past_limits(traits.terms) else None
+            terms = bulk.held if bulk else held_terms(traits.terms)
+            group = self._by_traits[traits] = Lookalikes(traits, dict(traits.labels), terms, {}, {})
+            if bulk:
+                self._bulks[group] = bulk
+                self.repelling_version += 1
             for label in traits.labels:
                 self._by_label.setdefault(label, {})[group] = None
             for held in group.held_terms:
                 if held not in self._by_term:
                     self._by_term[held] = set()
-                    self._index_of(held).add(held, _with_namespaces(held.term))
+                    if not bulk:
+                        self._index_of(held).add(held, _with_namespaces(held.term))
                     self.repelling_version += held.repels
                 self._by_term[held].add(group)
         return group
 
     def drop(self, group: Lookalikes) -> None:
         del self._by_traits[group.traits]
+        if self._bulks.pop(group, None):
+            self.repelling_version += 1
         for label in group.traits.labels:
             del self._by_label[label][group]
             if not self._by_label[label]:
@@ -145,6 +184,12 @@ class LookalikeIndex:
         ]
         groups = min(choices, key=lambda sets: sum(map(len, sets))) if choices else [self._by_traits.values()]
         return (group for bucket in groups for group in bucket if matches(selector, group.labels))
+
+    def terms_repelling(self, labels: Labels) -> list[HeldTerm]:
+        found = self.repelling_terms.matching(labels)
+        for bulk in set(self._bulks.values()) if self._bulks else ():
+            found += bulk.matching(labels)
+        return found
 
     def holding(self, term: HeldTerm) -> Iterator[Lookalikes]:
         return iter(self._by_term.get(term, ()))

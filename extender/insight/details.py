@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -29,6 +30,8 @@ from extender.predicates.volume_restrictions import Exclusive, VolumeRestriction
 from extender.predicates.volumes import Places, Reach, VolumeBinding, VolumeZone
 
 NEAREST_MISSES = 3
+# Of other pods' anti-affinity, per topology key. One zone can have a term for each of thousands of tenants.
+_TERMS_NAMED = 10
 
 
 class Details:
@@ -190,7 +193,7 @@ class Details:
                 yield f"has {wording.counted(pods, 'pod')} with {which} in {self._place(index, key)}"
         for key, by_domain in self._repelling.items():
             domain = self._evaluation.nodes.labels.column(key).ids.item(row)
-            for selector, pods in by_domain.get(domain, {}).items():
+            for selector, pods in islice(by_domain.get(domain, {}).items(), _TERMS_NAMED):
                 which = f"anti-affinity to {selector}"
                 yield f"has {wording.counted(pods, 'pod')} with {which} in {self._place(index, key)}"
 

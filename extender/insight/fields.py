@@ -18,6 +18,7 @@ from extender.predicates.node_ports import NodePorts
 from extender.predicates.node_resources import FROM_DEVICES, NodeResourcesFit, Requests
 from extender.predicates.node_unschedulable import NodeUnschedulable
 from extender.predicates.taint_toleration import TaintToleration
+from extender.predicates.term_limits import TermLimits
 from extender.predicates.topology_spread import PodTopologySpread
 from extender.predicates.volume_limits import Attachments, NodeVolumeLimits
 from extender.predicates.volume_restrictions import VolumeRestrictions
@@ -92,6 +93,7 @@ def _affinity(rules: Rules) -> Fields:
 
 
 _WRITERS: dict[type, Callable[[Any], Fields]] = {
+    TermLimits: lambda why: {"over a limit": why},
     NamedNodes: lambda names: {"nodeAffinity.matchFields": ", ".join(names) or "(nothing)"},
     # It follows from the tolerations.
     NodeUnschedulable: lambda _: {},

@@ -10,6 +10,7 @@ from extender.model.pod_spec import PodSpec, PodStatus
 from extender.model.pod_volumes import volumes_of
 from extender.model.requests import Demand, demand_of
 from extender.model.selectors import label_selector
+from extender.model.term_limits import limit_passed, without_terms
 
 JsonBytes = bytes | memoryview | msgspec.Raw
 
@@ -26,6 +27,8 @@ class Pod(Part, frozen=True):
     """The whole object as JSON. Kept for unbound pods only."""
     unknown_parts: tuple[str, ...] = ()
     """Known spec fields with an unknown field or value in them, such as `affinity.nodeAffinity`."""
+    over_limit: str = ""
+    """Why it has too many terms to evaluate. They are then not in `spec`, and it fits nowhere."""
 
     @property
     def uid(self) -> str:
@@ -82,6 +85,8 @@ def parse_pod(data: JsonBytes) -> Pod:
         namespace = metadata.namespace or "default"
         uid = metadata.uid or f"{namespace}/{metadata.name}"
         metadata = msgspec.structs.replace(metadata, namespace=namespace, uid=uid)
+    if over_limit := limit_passed(spec):
+        spec = without_terms(spec, holds_room=bool(spec.node_name or wire.status.nominated_node_name))
     try:
         terms = _checked_terms(spec, metadata.namespace)
     except BadInput:
@@ -89,7 +94,7 @@ def parse_pod(data: JsonBytes) -> Pod:
         terms = _checked_terms(spec, metadata.namespace)
     (fields, parts), raw = (((), ()), b"{}") if spec.node_name else (find_unknown(data), bytes(data))
     demand = demand_of(spec, wire.status).with_volumes(volumes_of(metadata, spec))
-    return Pod(metadata, spec, wire.status, demand, terms, fields, raw, parts)
+    return Pod(metadata, spec, wire.status, demand, terms, fields, raw, parts, over_limit)
 
 
 def _checked_terms(spec: PodSpec, namespace: str) -> PodTerms:

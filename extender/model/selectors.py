@@ -14,6 +14,9 @@ NAMESPACE = "<namespace>"
 CONTROLLER = "<controller>"
 TERMINATING = "<terminating>"
 
+MAX_SELECTOR_TERMS = 100
+# In the text form.
+_MAX_CHARACTERS = 64 * 1024
 # Each `NotIn` that is split doubles the parts.
 _MAX_SPLITS = 3
 
@@ -22,10 +25,11 @@ _DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _LABEL_VALUE = re.compile(f"({_NAME})?")
 _LABEL_KEY = re.compile(rf"((?=[^/]{{1,253}}/){_DNS_LABEL}(\.{_DNS_LABEL})*/)?{_NAME}")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,63}")
+# Possessive, or a run of spaces would take quadratic time.
 _TEXT_TERM = re.compile(
-    r"\s*(?:!\s*(?P<absent>[^\s,=!()]+)|(?P<key>[^\s,=!()]+)"
-    r"(?:\s*(?P<sign>==|=|!=)\s*(?P<value>[^\s,=!()]*)|\s+(?P<set>in|notin)\s*\((?P<values>[^()]*)\))?)"
-    r"\s*(?:,(?!\s*$)|$)"
+    r"\s*+(?:!\s*+(?P<absent>[^\s,=!()]+)|(?P<key>[^\s,=!()]+)"
+    r"(?:\s*+(?P<sign>==|=|!=)\s*+(?P<value>[^\s,=!()]*)|\s+(?P<set>in|notin)\s*+\((?P<values>[^()]*)\))?)"
+    r"\s*+(?:,(?!\s*+$)|$)"
 )
 
 
@@ -144,9 +148,13 @@ def node_terms(selector: NodeSelector) -> tuple[Selector, ...]:
 
 def parse_selector(text: str) -> Selector:
     """The syntax of `kubectl -l`: `a=b,c!=d,e in (f,g),h notin (i),j,!k`."""
+    if len(text) > _MAX_CHARACTERS:
+        raise BadInput(f"the selector has {len(text):,} characters, and the limit is {_MAX_CHARACTERS:,}")
     requirements: list[Requirement] = []
     position = 0
     while position < len(text) or not requirements:
+        if len(requirements) == MAX_SELECTOR_TERMS:
+            raise BadInput(f"the selector has more terms than the limit of {MAX_SELECTOR_TERMS}")
         match = _TEXT_TERM.match(text, position)
         if match is None or not _parses(expression := _text_expression(match)):
             raise BadInput(f"the selector {text!r} does not parse at character {position + 1}")

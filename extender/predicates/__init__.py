@@ -10,6 +10,7 @@ from extender.predicates.node_ports import NodePorts
 from extender.predicates.node_resources import NodeResourcesFit
 from extender.predicates.node_unschedulable import NodeUnschedulable
 from extender.predicates.taint_toleration import TaintToleration
+from extender.predicates.term_limits import TermLimits
 from extender.predicates.topology_spread import PodTopologySpread
 from extender.predicates.volume_limits import NodeVolumeLimits
 from extender.predicates.volume_restrictions import VolumeRestrictions
@@ -17,6 +18,7 @@ from extender.predicates.volumes import VolumeBinding, VolumeZone
 
 # In the scheduler's order: the first to fail gives a node its reason.
 PREDICATES: tuple[type[Predicate[Any]], ...] = (
+    TermLimits,
     NamedNodes,
     NodeUnschedulable,
     NodeName,

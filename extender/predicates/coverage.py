@@ -25,6 +25,8 @@ _READERS = {
 def why_scheduler_only(pod: Pod, cluster: Cluster) -> str:
     """Why only the scheduler may place the pod, as a label for metrics. Empty if eqclass may bind it."""
     profile, spec = cluster.profile_of(pod), pod.spec
+    if pod.over_limit:
+        return "term_limits"
     if profile is None or profile.not_reproduced:
         return "profile"
     if _interested_extenders(pod, cluster):

@@ -26,13 +26,15 @@ class Rules(NamedTuple):
     attracts_itself: bool
     away_from: tuple[tuple[str, Selector], ...]
     repelled_by: tuple[Term | HeldTerm, ...]
-    """The parts of running pods' terms that select this pod. A bare term has the weight 1."""
+    """The parts of running pods' terms that select this pod. An ordinary one is given bare."""
 
     @property
     def repelling(self) -> list[HeldTerm]:
-        return [
-            HeldTerm(each, 1, repels=True) if isinstance(each, Term) else each for each in self.repelled_by
-        ]
+        return [_once(each) if isinstance(each, Term) else each for each in self.repelled_by]
+
+
+def _once(term: Term) -> HeldTerm:
+    return HeldTerm(term, 1, repels=True)
 
 
 class InterPodAffinity(Predicate[Rules]):
@@ -64,6 +66,8 @@ class InterPodAffinity(Predicate[Rules]):
 
     @staticmethod
     def fragment_of(pod: Pod, cluster: Cluster) -> Rules | None:
+        if pod.over_limit:
+            return None
         namespaces, terms = cluster.namespaces, pod.terms
         labels = selectable_labels(pod)
         repelling = cluster.counts.terms_repelling(labels)
@@ -80,7 +84,7 @@ class InterPodAffinity(Predicate[Rules]):
             tuple(sorted({term.topology_key for term in terms.affinity})),
             matches(near, labels),
             tuple(sorted({(term.topology_key, namespaces.resolve(term)) for term in terms.anti_affinity})),
-            tuple([each.term if each.weight == 1 else each for each in in_scope]),
+            tuple([each.term if each == _once(each.term) else each for each in in_scope]),
         )
         return rules if rules.near_keys or rules.away_from or rules.repelled_by else None
 
@@ -94,7 +98,8 @@ class InterPodAffinity(Predicate[Rules]):
     def evaluate(self, rows: Where) -> Codes:
         codes = np.zeros(len(self.nodes.alive[rows]), np.uint8)
         for counts, code in self._away:
-            codes[counts.held[counts.domain_of[rows]] > 0] = code
+            if counts.has_domains:
+                codes[counts.held[counts.domain_of[rows]] > 0] = code
         # Affinity must hold both with and without the reserved pods, which may never arrive.
         first_placed, first_held = self._first
         for counts in self._near:

@@ -6,6 +6,7 @@ import pytest
 from extender.predicates import PREDICATES
 from extender.predicates.node_affinity import AddedAffinity
 from extender.predicates.node_name import NodeName
+from extender.predicates.term_limits import TermLimits
 from extender.predicates.volume_limits import NodeVolumeLimits
 from extender.predicates.volume_restrictions import VolumeRestrictions
 from tests.conformance import volumes
@@ -17,7 +18,8 @@ from tests.reference import Change, Generator
 # A real scheduler never sees a pod that has `nodeName`, so that predicate is held to the reference.
 # AddedAffinity needs a profile: see test_profiles.py.
 # Two of the volume filters need other clusters: see test_storage.py.
-HELD_ELSEWHERE = (NodeName, AddedAffinity, NodeVolumeLimits, VolumeRestrictions)
+# The scheduler has no limits on terms: see test_cost.py.
+HELD_ELSEWHERE = (NodeName, AddedAffinity, NodeVolumeLimits, VolumeRestrictions, TermLimits)
 REACHABLE = [predicate for predicate in PREDICATES if predicate not in HELD_ELSEWHERE]
 
 

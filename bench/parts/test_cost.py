@@ -1,0 +1,119 @@
+"""Workloads in which each tenant or namespace brings affinity terms of its own."""
+
+import asyncio
+import json
+import re
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from itertools import cycle
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import pytest
+from pytest_benchmark.fixture import BenchmarkFixture
+
+from bench.parts import objects
+from bench.parts.objects import Size
+from bench.parts.scheduler import Scheduler, load_engine
+from bench.parts.test_engine import measure
+from devkit import builders as b
+from extender.model.kinds import POD
+from extender.scheduling.engine import Engine
+
+ROUNDS = 500
+Workload = Callable[[int], dict[str, Any]]
+
+
+def tenant(number: int) -> dict[str, Any]:
+    """No node is shared with another tenant. The API server has turned mismatchLabelKeys into `NotIn`."""
+    others = b.selector(None, b.expression("tenant", "Exists"), b.expression("tenant", "NotIn", f"t{number}"))
+    term = b.pod_term(None, labelSelector=others, namespaceSelector={}, mismatchLabelKeys=["tenant"])
+    return {"namespace": f"t{number}", "labels": {"tenant": f"t{number}"}, "anti_affinity": [term]}
+
+
+def tenant_by_preference(number: int) -> dict[str, Any]:
+    options = tenant(number)
+    options["preferred_anti_affinity"] = [(100, term) for term in options.pop("anti_affinity")]
+    return options
+
+
+def chart(number: int) -> dict[str, Any]:
+    web = {"app": "web"}
+    return {
+        "namespace": f"team-{number}",
+        "labels": web,
+        "anti_affinity": [b.pod_term(web)],
+        "preferred_anti_affinity": [(10, b.pod_term(web, b.ZONE))],
+        "spread": [b.spread(web)],
+    }
+
+
+def warmed_up(
+    runner: asyncio.Runner, workload: Workload, copies: int, nodes: int, active: int
+) -> tuple[Engine, Scheduler, Iterator[bytes]]:
+    """Each copy of the workload has two pods running, and the first `active` have had a third placed."""
+    engine = load_engine(Size(nodes, 0))
+    for number in range(2 * copies):
+        pod = b.pod(
+            f"old-{number}", node=objects.node_name(_scattered(number, nodes)), **workload(number // 2)
+        )
+        engine.put(POD.decode(json.dumps(pod).encode()))
+    scheduler = Scheduler(engine, Size(nodes, 0), runner)
+    pods = [b.pod("POD", uid="POD", **workload(number)) for number in range(active)]
+    templates = cycle([json.dumps(pod, separators=(",", ":")).encode() for pod in pods])
+    for _ in range(active):
+        scheduler.place(scheduler.request(next(templates)))
+    return engine, scheduler, templates
+
+
+def _scattered(number: int, nodes: int) -> int:
+    """So that every window has free nodes."""
+    return number * 101 % nodes
+
+
+def peak_megabytes(workload: Workload, copies: int, nodes: int) -> int:
+    with asyncio.Runner() as runner:
+        warmed_up(runner, workload, copies, nodes, min(copies, 1000))
+    (peak,) = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    return round(int(peak) * 1024 / 10**6)
+
+
+def measure_hits(
+    benchmark: BenchmarkFixture, engine: Engine, scheduler: Scheduler, templates: Iterator[bytes]
+) -> None:
+    """`place` for one copy after another, so that each has the binds of all the others to catch up on."""
+    before = engine.stats().hits
+    measure(benchmark, scheduler.place, lambda: scheduler.request(next(templates)), ROUNDS)
+    assert engine.stats().hits - before >= ROUNDS
+
+
+@pytest.mark.parametrize(
+    ("workload", "tenants", "nodes", "active"),
+    [
+        (tenant, 300, 1500, 300),
+        (tenant, 1000, 5000, 1000),
+        (tenant_by_preference, 1000, 5000, 1000),
+        # On so many nodes the cache has room for little more than 100 classes.
+        (tenant, 10_000, 50_000, 100),
+    ],
+)
+def test_tenants(
+    benchmark: BenchmarkFixture,
+    runner: asyncio.Runner,
+    workload: Workload,
+    tenants: int,
+    nodes: int,
+    active: int,
+) -> None:
+    """Memory is that of a process of its own, in which up to 1,000 tenants have had a pod placed."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        benchmark.extra_info["peak resident MB"] = pool.submit(
+            peak_megabytes, workload, tenants, nodes
+        ).result()
+    measure_hits(benchmark, *warmed_up(runner, workload, tenants, nodes, active))
+
+
+@pytest.mark.parametrize("namespaces", [500, 2000, 20_000])
+def test_one_chart(benchmark: BenchmarkFixture, runner: asyncio.Runner, namespaces: int) -> None:
+    measure_hits(benchmark, *warmed_up(runner, chart, namespaces, 5000, 100))
