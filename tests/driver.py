@@ -12,6 +12,7 @@ from extender.model.api_server import ApiError
 from extender.model.kinds import GROUP_KINDS, KINDS, POD
 from extender.scheduling.engine import Engine
 from extender.scheduling.settings import Settings
+from extender.solver.view import View
 
 
 def decode(obj):
@@ -26,6 +27,7 @@ class FakeApi:
         self.echo = echo
         """Gets a pod whose conditions were written, as the watch would."""
         self.writes = []
+        self.created_events = []
         self.pods = {}
         self.owners = {}
         self.owner_reads = 0
@@ -41,8 +43,12 @@ class FakeApi:
             raise failure
         await (failure.wait() if failure else asyncio.sleep(0))
 
-    async def bind(self, pod, node):
+    async def bind(self, pod, node, unchanged=False):
         await self._call("bind", pod.name, node)
+
+    async def create_event(self, event):
+        await self._call("create_event")
+        self.created_events.append(event)
 
     async def nominate(self, pod, node):
         await self._call("nominate", pod.name, node)
@@ -92,7 +98,6 @@ class World:
         self.now = 0.0
         self.api = FakeApi(self.put)
         self.engine = Engine(self.api, Settings(**settings), lambda: self.now)
-        self.context = self.engine.context
         self.put(*objects)
         self.engine.set_synced(True)
 
@@ -108,30 +113,30 @@ class World:
 
     def reasons(self, pod, fresh=False):
         """For each node, the reasons of the first predicate that refuses the pod; empty if it fits."""
-        context, pod = self.context, POD.decode(json.dumps(pod).encode())
-        context.ledger.view_as(pod.spec.priority)
-        verdicts = context.classes.answer(class_key(pod, context.cluster), pod.metadata, bypass=fresh)
-        answer = dict.fromkeys(context.nodes.names_of(np.flatnonzero(verdicts.fits())), ())
-        for failure in verdicts.failures(np.flatnonzero(context.nodes.alive)):
-            answer |= dict.fromkeys(context.nodes.names_of(failure.rows), failure.reasons)
+        nodes, pod = self.engine.cluster.nodes, POD.decode(json.dumps(pod).encode())
+        verdicts = View(self.engine.cache, pod.spec.priority).answer(
+            class_key(pod, self.engine.cluster), pod, fresh=fresh
+        )
+        answer = dict.fromkeys(nodes.names_of(np.flatnonzero(verdicts.fits())), ())
+        for failure in verdicts.failures(np.flatnonzero(nodes.alive)):
+            answer |= dict.fromkeys(nodes.names_of(failure.rows), failure.reasons)
         return answer
 
     def scores(self, pod, names, fresh=False):
         """For each scorer that has something to say, its unweighted score of each node."""
-        context, pod = self.context, decode(pod)
-        context.ledger.view_as(pod.spec.priority)
-        parts = context.scores.parts(pod, context.nodes.rows(names), bypass=fresh)
+        pod, rows = decode(pod), self.engine.cluster.nodes.rows(names)
+        parts = View(self.engine.cache, pod.spec.priority).scores.parts(pod, rows, bypass=fresh)
         return {
             scorer: dict(zip(names, np.broadcast_to(scores, len(names)).tolist(), strict=True))
             for scorer, _, scores in parts
         }
 
     def class_id(self, pod):
-        return self.context.cache.key_of(decode(pod)).id
+        return self.engine.cache.key_of(decode(pod)).id
 
     @property
     def node_names(self):
-        return list(self.context.nodes.uids)
+        return list(self.engine.cluster.nodes.uids)
 
     @property
     def stats(self):

@@ -37,7 +37,7 @@ def scheduler(engine: Engine, size: Size, runner: asyncio.Runner) -> Any:
 
 
 def test_classify(benchmark: BenchmarkFixture, engine: Engine) -> None:
-    pod, cluster = objects.new_pod("preferences", "web"), engine.context.cluster
+    pod, cluster = objects.new_pod("preferences", "web"), engine.cluster
     assert len(pod) > 4000
     measure(benchmark, lambda data: class_key(POD.decode(data), cluster).id, lambda: pod, ROUNDS)
 

@@ -38,11 +38,11 @@ def test_plan_gang(
         await engine.classify(members[0])
 
     async def plan() -> None:
-        (gang,) = engine.context.pods.roster.unfinished
-        engine.admission.seating.advance(gang)
+        (gang,) = engine.gangs.roster.unfinished
+        engine.gangs.planning.advance(gang)
         assert engine.stats().reserved_pods == SERVERS + WORKERS
         # The writes belong to the API server's time, not to the plan's.
-        engine.context.tasks.cancel()
+        engine.tasks.cancel()
 
     benchmark.pedantic(lambda: runner.run(plan()), setup=lambda: runner.run(assemble()), rounds=15)
     disband()

@@ -32,6 +32,8 @@ class Entry:
     hits: int = 0
     pods: int = 1
     """Those answered. Retries of one pod in a row count once."""
+    batched: int = 0
+    """Of those, the ones that a batch took."""
     owners: set[str] = field(default_factory=set)
     """The first few controllers of those pods, each as Kind/namespace/name."""
 
@@ -121,6 +123,10 @@ class ClassCache:
         if self.audit_fraction and random.random() < self.audit_fraction:
             return self._audit(key, entry)
         return entry.verdicts
+
+    def count_batched(self, key: ClassKey) -> None:
+        if (entry := self._entries.get(key)) is not None:
+            entry.batched += 1
 
     def peek(self, key: ClassKey, *, bypass: bool) -> Verdicts:
         """For our own questions. Not counted, and adds no class."""

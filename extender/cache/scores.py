@@ -57,10 +57,7 @@ class ScoreCache:
         ]
 
     def totals(self, pod: Pod, rows: Rows, *, bypass: bool) -> Integers:
-        totals = np.zeros(len(rows), np.int64)
-        for _, weight, scores in self.parts(pod, rows, bypass=bypass):
-            totals += scores if weight == 1 else weight * scores
-        return totals
+        return total_of(self.parts(pod, rows, bypass=bypass), len(rows))
 
     def clear(self) -> None:
         self._scorers.clear()
@@ -78,3 +75,13 @@ class ScoreCache:
         else:
             self._scorers.promote(key)
         return scorer
+
+
+def total_of(parts: list[tuple[str, int, Scores]], nodes: int) -> Integers:
+    totals = np.full(
+        nodes, sum(weight * each for _, weight, each in parts if isinstance(each, int)), np.int64
+    )
+    for _, weight, scores in parts:
+        if not isinstance(scores, int):
+            totals += scores if weight == 1 else weight * scores
+    return totals

@@ -1,6 +1,6 @@
 """A class's answer on every node, as read from its results."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,6 +46,10 @@ class Verdicts:
     def with_rules(self, rules: RuleVerdicts) -> "Verdicts":
         return Verdicts(self.results, self._cluster, rules)
 
+    def without(self, names: Collection[str]) -> "Verdicts":
+        results = [each for each in self.results if each.predicate.name not in names]
+        return Verdicts(results, self._cluster, self.rules)
+
     def catch_up(self) -> None:
         for result in self.results:
             result.catch_up()
@@ -57,6 +61,10 @@ class Verdicts:
         if self.rules is NO_RULES:
             return ~refused
         return self.rules.narrow(np.arange(len(refused)) if isinstance(rows, slice) else rows, ~refused)
+
+    def fits_row(self, row: int) -> bool:
+        """By the built-in filters alone."""
+        return self._nodes.alive.item(row) and not any(result.codes.item(row) for result in self.results)
 
     def fits_but_for(self, ignored: Callable[[Predicate[Any]], bool]) -> Mask:
         """The nodes that pass the other built-in filters. The user's rules are left out too."""

@@ -54,7 +54,7 @@ class LocalEngine:
         with progress("Indexing the pods"):
             memory.feed(self._engine)
         self._runner = asyncio.Runner(loop_factory=uvloop.new_event_loop)
-        self._runner.run(self._engine.admission.count_succeeded())
+        self._runner.run(self._engine.gangs.listing.count_succeeded())
 
     def ask(self, route: str, body: object) -> dict[str, Any]:
         (method,) = (each for each in METHODS if each.route == route)

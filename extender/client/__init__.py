@@ -9,14 +9,15 @@ import grpc
 import msgspec
 from google.protobuf import json_format
 
+from extender.checks.reports import CheckOutcome, CheckOutcomes
 from extender.client.files import ClientFiles
 from extender.client.replicas import Replica, call_each, replicas_at
+from extender.gangs.reports import GangList, GangSummary
 from extender.insight.answers import Capacity, ClassDiff, ClassList, Explanation, PendingReport
 from extender.model.address import Address
 from extender.model.errors import BadInput
 from extender.model.files import read_file
 from extender.model.tls import FilePath
-from extender.scheduling.admission.reports import CheckOutcome, CheckOutcomes, GangList, GangSummary
 from extender.scheduling.answers import Classification, ClassSummary, Invalidation, Stats
 from extender.server.v1 import eqclass_pb2 as pb
 from extender.server.v1.eqclass_pb2_grpc import EqclassStub

@@ -2,8 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any
 
@@ -21,15 +20,11 @@ from extender.model.requests import Demand
 class Hold(StrEnum):
     RESERVED = "reserved"
     PLANNED = "planned"
-    """For a gang. Unlike a reservation it counts as placed, since members may need to be near each other."""
+    """For a gang that has not begun, and may never."""
     COMMITTED = "committed"
-    """For a gang of which a member has been placed."""
+    """For a gang of which a member has been placed. It counts as placed, and no priority ignores it."""
     ASSUMED = "assumed"
     BOUND = "bound"
-
-
-# A pod of higher priority ignores these.
-_YIELDING = (Hold.RESERVED, Hold.PLANNED)
 
 
 class Occupant(msgspec.Struct, eq=False, gc=False):
@@ -47,6 +42,13 @@ class Occupant(msgspec.Struct, eq=False, gc=False):
     terminating: bool
     preempted: bool
     in_gang: bool
+    chosen_by_us: bool = False
+    """Whether this process chose its node."""
+
+    @property
+    def is_reserved(self) -> bool:
+        """The pod may never come, and one of higher priority may take its room."""
+        return self.hold is Hold.RESERVED or self.hold is Hold.PLANNED
 
     @property
     def priority(self) -> int:
@@ -58,19 +60,22 @@ class Ledger:
         self._pod_counts = counts
         self.counts = Counter[Hold]()
         self.version = 0
-        """Moves when a hold changes the room, but not on a what-if or a change of viewpoint."""
+        """Moves when a hold changes the room."""
         self._counts_by_pod = False
         self._nodes = nodes
         self._by_uid: dict[str, Occupant] = {}
         self._by_node: dict[str, dict[str, Occupant]] = {}
         self._priorities = Counter[int]()
         self._reservations: dict[int, dict[str, Occupant]] = {}
-        self._viewpoint = 0
 
     @property
     def reserved(self) -> int:
         """Pods for which room is kept that they have not been given yet."""
-        return self.counts[Hold.RESERVED] + self.counts[Hold.PLANNED] + self.counts[Hold.COMMITTED]
+        return self.counts[Hold.RESERVED] + self.planned
+
+    @property
+    def planned(self) -> int:
+        return self.counts[Hold.PLANNED] + self.counts[Hold.COMMITTED]
 
     def get(self, uid: str) -> Occupant | None:
         return self._by_uid.get(uid)
@@ -113,8 +118,8 @@ class Ledger:
         old = self._by_uid.get(new.uid)
         if old is not None and self._take_same_room(old, new):
             # The usual case: a status update, or the watch confirming an assumption.
-            new.traits = old.traits
-            if old.hold is hold and hold not in _YIELDING:
+            new.traits, new.chosen_by_us = old.traits, old.chosen_by_us
+            if old.hold is hold and not new.is_reserved:
                 self._by_uid[new.uid] = self._by_node[node][new.uid] = new
                 return
             self._unfile(old)
@@ -122,11 +127,11 @@ class Ledger:
             if old.hold is not hold:
                 self._stamp(new)
             return
+        new.chosen_by_us = old is not None and old.chosen_by_us
         self.release(new.uid)
         self._file(new)
         self.version += 1
-        if self._is_visible(new):
-            self._charge(new, 1)
+        self._charge(new, 1)
         self._stamp(new)
 
     def release(self, uid: str) -> None:
@@ -135,8 +140,7 @@ class Ledger:
             self._stamp(occupant)
             self._unfile(occupant)
             self.version += 1
-            if self._is_visible(occupant):
-                self._charge(occupant, -1)
+            self._charge(occupant, -1)
 
     def follow(self, version: Version | None) -> None:
         """Counts the pods that are being resized as that release does. They may have come before it."""
@@ -148,57 +152,24 @@ class Ledger:
                 self._charge(occupant, 1)
                 self.version += 1
 
-    def view_as(self, priority: int) -> None:
-        """Count only the reservations that a pod of this priority must respect."""
-        before, self._viewpoint = self._viewpoint, priority
-        if before == priority:
-            return
-        for level, occupants in self._reservations.items():
-            if (level >= before) != (level >= priority):
-                for occupant in occupants.values():
-                    self._charge(occupant, 1 if level >= priority else -1)
-
-    @contextmanager
-    def without(self, occupants: Iterable[Occupant]) -> Iterator[None]:
-        """A what-if. Do not await, hold, release or change the viewpoint inside it."""
-        lifted = [each for each in occupants if self._is_visible(each)]
-        for occupant in lifted:
-            self._charge(occupant, -1)
-        try:
-            yield
-        finally:
-            for occupant in lifted:
-                self._charge(occupant, 1)
-
-    @contextmanager
-    def unnoticed(self) -> Iterator[None]:
-        """For trial holds. The caller moves `version` itself if it keeps any."""
-        version = self.version
-        try:
-            yield
-        finally:
-            self.version = version
-
     def _take_same_room(self, old: Occupant, new: Occupant) -> bool:
-        if old.node != new.node or old.demand != new.demand or old.traits != new.traits:
-            return False
-        if old.hold is new.hold:
-            return True
-        return Hold.RESERVED not in (old.hold, new.hold) and self._is_visible(old) == self._is_visible(new)
+        return (old.node, old.is_reserved, old.demand, old.traits) == (
+            new.node,
+            new.is_reserved,
+            new.demand,
+            new.traits,
+        )
 
     def _stamp(self, occupant: Occupant) -> None:
         if occupant.hold is Hold.BOUND or occupant.hold is Hold.ASSUMED:
             self._nodes.pod_stamps.mark(self._nodes.row(occupant.node))
-
-    def _is_visible(self, occupant: Occupant) -> bool:
-        return occupant.hold not in _YIELDING or occupant.priority >= self._viewpoint
 
     def _file(self, occupant: Occupant) -> None:
         self._by_uid[occupant.uid] = occupant
         self._by_node.setdefault(occupant.node, {})[occupant.uid] = occupant
         self.counts[occupant.hold] += 1
         self._priorities[occupant.priority] += 1
-        if occupant.hold in _YIELDING:
+        if occupant.is_reserved:
             self._reservations.setdefault(occupant.priority, {})[occupant.uid] = occupant
 
     def _unfile(self, occupant: Occupant) -> None:
@@ -210,11 +181,11 @@ class Ledger:
         self._priorities[priority] -= 1
         if not self._priorities[priority]:
             del self._priorities[priority]
-        if occupant.hold in _YIELDING:
+        if occupant.is_reserved:
             del self._reservations[priority][uid]
             if not self._reservations[priority]:
                 del self._reservations[priority]
 
     def _charge(self, occupant: Occupant, sign: int) -> None:
-        row, reserved = self._nodes.claim_row(occupant.node), occupant.hold is Hold.RESERVED
+        row, reserved = self._nodes.claim_row(occupant.node), occupant.is_reserved
         occupant.traits = self._pod_counts.add(occupant.traits, occupant.demand, row, sign, reserved=reserved)

@@ -12,6 +12,7 @@ from extender.cluster.columns import AmountColumns
 from extender.cluster.counts import PodCounts, amounts_of
 from extender.cluster.images import NodeImages
 from extender.cluster.journal import Journal
+from extender.cluster.ledger import Occupant
 from extender.cluster.lookalikes import traits_of
 from extender.cluster.nodes import NodeTable
 from extender.model.node import Image
@@ -59,6 +60,11 @@ class Trial(Cluster):
             self.storage.put(each)
         claims = [each.key for each in new if isinstance(each, PersistentVolumeClaim)]
         self.bindings = Bindings(self.nodes, self.storage, claims)
+
+    def count(self, pod: Occupant, number: int) -> None:
+        """With -1, takes a pod off its node. With 1, puts it back."""
+        if row := self.nodes.row(pod.node):
+            self.counts.add(pod.traits, pod.demand, row, number, reserved=pod.is_reserved)
 
     def isolate(self) -> None:
         """Copies the nodes too. Needed before one is added or removed, and before an await.

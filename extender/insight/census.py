@@ -30,7 +30,7 @@ class Members:
 async def census(engine: Engine, *, every_scheduler: bool = False) -> list[Members]:
     """The busiest first."""
     engine.cluster.require_sync()
-    pods, pace = engine.pods, Pace()
+    pods, pace, ids = engine.pods, Pace(), dict[ClassKey, str]()
     found = {
         each.class_id: Members(each.class_id, each.key, each, [], set(each.owners))
         for each in engine.cache.classes
@@ -40,7 +40,8 @@ async def census(engine: Engine, *, every_scheduler: bool = False) -> list[Membe
         if pods.is_current(state) and (
             every_scheduler or state.pod.spec.scheduler_name in pods.scheduler_names
         ):
-            key, class_id = pods.class_of(state)
+            key = pods.class_of(state)
+            class_id = ids.get(key) or ids.setdefault(key, key.id)
             members = found.get(class_id) or found.setdefault(class_id, Members(class_id, key))
             members.pods.append(state.pod)
             if owner := state.pod.metadata.controller_name:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import msgspec
 
@@ -10,7 +11,7 @@ from extender.kube.client import JSON, Client, never, when_busy, when_throttled
 from extender.kube.discovery import Discovery
 from extender.kube.paths import object_path, segment
 from extender.kube.reflector import PAGE_SECONDS, Page
-from extender.model.api_server import WAKE_ANNOTATION, ApiError
+from extender.model.api_server import WAKE_ANNOTATION, ApiError, Event
 from extender.model.budget import DisruptionBudget
 from extender.model.errors import BadInput
 from extender.model.gangs import is_gang_member
@@ -44,14 +45,35 @@ class LiveCluster:
         self._client = client
         self._discovery = Discovery(client)
 
-    async def bind(self, pod: ObjectMeta, node: str) -> None:
+    async def bind(self, pod: ObjectMeta, node: str, *, unchanged: bool = False) -> None:
+        version = {"resourceVersion": pod.resource_version} if unchanged else {}
         binding = {
             "apiVersion": "v1",
             "kind": "Binding",
-            "metadata": {"namespace": pod.namespace, "name": pod.name, "uid": pod.uid},
+            "metadata": {"namespace": pod.namespace, "name": pod.name, "uid": pod.uid, **version},
             "target": {"kind": "Node", "name": node},
         }
         await self._client.write("POST", f"{_path(pod)}/binding", binding, when_throttled)
+
+    async def create_event(self, event: Event) -> None:
+        when = datetime.fromtimestamp(event.nanoseconds / 1e9, UTC)
+        pod = {"namespace": event.namespace, "name": event.name, "uid": event.uid}
+        body = {
+            "apiVersion": "events.k8s.io/v1",
+            "kind": "Event",
+            # A name has at most 253 characters, and none of its parts ends in a dash.
+            "metadata": {"name": f"{event.name[:236].rstrip('.-')}.{event.nanoseconds:x}"},
+            "eventTime": when.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+            "reportingController": event.scheduler_name,
+            "reportingInstance": "eqclass",
+            "regarding": {"apiVersion": "v1", "kind": "Pod", **pod},
+            "type": "Normal",
+            "reason": event.reason,
+            "action": event.action,
+            "note": event.note[:1000],
+        }
+        path = f"/apis/events.k8s.io/v1/namespaces/{segment(event.namespace)}/events"
+        await self._client.write("POST", path, body, when_throttled)
 
     async def read_pod(self, namespace: str, name: str) -> Pod | None:
         try:
@@ -72,7 +94,7 @@ class LiveCluster:
         await self._client.write("PATCH", _path(pod), patch, when_busy, MERGE_PATCH)
 
     async def set_conditions(self, pod: ObjectMeta, conditions: Sequence[Condition]) -> None:
-        whole = [{"message": None} | msgspec.to_builtins(each) for each in conditions]
+        whole = [{"reason": None, "message": None} | msgspec.to_builtins(each) for each in conditions]
         metadata = {"uid": pod.uid, "resourceVersion": pod.resource_version}
         patch = {"metadata": metadata, "status": {"conditions": whole}}
         await self._client.write("PATCH", f"{_path(pod)}/status", patch, when_busy, STRATEGIC_PATCH)

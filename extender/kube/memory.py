@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from extender.kube.sink import Sink
 from extender.manifests.snapshot import Key, Snapshot
-from extender.model.api_server import WAKE_ANNOTATION, ApiError
+from extender.model.api_server import WAKE_ANNOTATION, ApiError, Event
 from extender.model.budget import DisruptionBudget
 from extender.model.meta import ObjectMeta, OwnerReference
 from extender.model.pod import Pod
@@ -33,11 +33,14 @@ class MemoryCluster:
         sink.put(self._snapshot.server_info())
         sink.set_synced(True)
 
-    async def bind(self, pod: ObjectMeta, node: str) -> None:
+    async def bind(self, pod: ObjectMeta, node: str, *, unchanged: bool = False) -> None:
         if stored := self._stored(pod):
             if stored.spec.node_name:
                 raise ApiError(409, f'pod {pod.name} is already assigned to node "{stored.spec.node_name}"')
             self._store(replace(stored, spec=replace(stored.spec, node_name=node)))
+
+    async def create_event(self, event: Event) -> None:
+        """A snapshot has no events."""
 
     async def read_pod(self, namespace: str, name: str) -> Pod | None:
         found = self._snapshot.objects.get(("", "Pod", namespace, name))

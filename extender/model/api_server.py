@@ -1,7 +1,8 @@
 """What the engine needs from the API server."""
 
+import time
 from collections.abc import Collection, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from extender.model.budget import DisruptionBudget
 from extender.model.meta import ObjectMeta, OwnerReference
@@ -24,11 +25,31 @@ class ApiError(Exception):
         return 400 <= self.status < 500 and self.status != 408
 
 
+class Event(NamedTuple):
+    """Something that happened to a pod, as `kubectl describe` shows it."""
+
+    namespace: str
+    name: str
+    uid: str
+    scheduler_name: str
+    reason: str
+    action: str
+    note: str
+    nanoseconds: int
+
+    @classmethod
+    def about(cls, pod: ObjectMeta, scheduler_name: str, reason: str, action: str, note: str) -> "Event":
+        return cls(pod.namespace, pod.name, pod.uid, scheduler_name, reason, action, note, time.time_ns())
+
+
 class ClusterApi(Protocol):
     """Every method raises ApiError and nothing else. Every write applies only to the pod with that UID."""
 
-    async def bind(self, pod: ObjectMeta, node: str) -> None:
-        """Create the Binding. Never retried after an unknown outcome."""
+    async def bind(self, pod: ObjectMeta, node: str, *, unchanged: bool = False) -> None:
+        """Create the Binding, with `unchanged` only for that resource version. Never retried in doubt."""
+
+    async def create_event(self, event: Event) -> None:
+        """A 409 if it was created before."""
 
     async def read_pod(self, namespace: str, name: str) -> Pod | None:
         """The current version, or None if there is no such pod."""

@@ -1,7 +1,8 @@
-"""Tasks that run in the background, and warnings that must not flood the log."""
+"""Tasks that run in the background, their pauses, and warnings that must not flood the log."""
 
 import asyncio
 import logging
+import time
 from collections.abc import Coroutine, Hashable
 from typing import Any
 
@@ -50,3 +51,27 @@ class WarnOnce:
         self._seen[key] = None
         log.warning(message, *arguments)
         return True
+
+
+class RateLimit:
+    """So many requests a second, and `burst` at once. Below zero, there is no limit."""
+
+    def __init__(self, per_second: float, burst: int) -> None:
+        self._per_second, self._burst = (per_second, max(1, burst)) if per_second > 0 else (1e9, 10**9)
+        self._tokens, self._counted_at = float(self._burst), time.monotonic()
+
+    def available(self) -> int:
+        before, self._counted_at = self._counted_at, time.monotonic()
+        self._tokens = min(self._burst, self._tokens + (self._counted_at - before) * self._per_second)
+        return int(self._tokens)
+
+    def seconds_to_wait(self) -> float:
+        return 0.0 if self.available() else (1 - self._tokens) / self._per_second + 0.001
+
+    def take(self) -> None:
+        self._tokens -= 1
+
+
+def doubled(seconds: float, longest: float) -> float:
+    """The next pause of a back-off, of which the first is one second."""
+    return min(longest, 2 * seconds or 1.0)

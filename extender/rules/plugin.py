@@ -12,6 +12,7 @@ import msgspec
 
 from extender.cluster.arrays import Rows
 from extender.cluster.cluster import Cluster
+from extender.cluster.trial import Trial
 from extender.model.errors import BadInput
 from extender.model.pod import Pod
 from extender.model.rule_config import PluginConfig
@@ -83,9 +84,11 @@ class PluginRule(Rule):
     async def ask(self, fragment: Hashable, pod: Pod, rows: Rows, cluster: Cluster) -> Sequence[str]:
         if fragment == _UNREADABLE_POD:
             return [NOT_CHECKED] * len(rows)
-        if self.depends_on_pods:
+        if self.depends_on_pods and (reserved := cluster.ledger.reservations_below(_ABOVE_EVERY_PRIORITY)):
             # Hides reservations: they differ by the asking pod's priority, and outdate no answer.
-            cluster.ledger.view_as(_ABOVE_EVERY_PRIORITY)
+            cluster = trial = Trial(cluster)
+            for pod_held in reserved:
+                trial.count(pod_held, -1)
         try:
             return await self._ask(self._plugin(fragment, cluster), rows)
         except _FAULTS as error:

@@ -60,6 +60,19 @@ class Invalidation:
     """Names in the request that are no node of the cluster. The rest of the request was carried out."""
 
 
+@dataclass(slots=True)
+class Totals:
+    """The counts in `Stats` that the decisions keep."""
+
+    steered: int = 0
+    refusals: int = 0
+    wakes: int = 0
+    preemption_vetoes: int = 0
+    evictions: int = 0
+    unknown_spec_fields: int = 0
+    batch_bound: int = 0
+
+
 @dataclass(frozen=True)
 class Stats:
     synced: bool
@@ -86,3 +99,4 @@ class Stats:
     evictions: int
     unknown_spec_fields: int
     invalid_opt_outs: int
+    batch_bound: int = 0

@@ -1,63 +1,91 @@
-"""The bind verb: check and claim in one step, then write the binding."""
+"""Writes bindings, for the bind verb and for the batch."""
 
 import asyncio
+from dataclasses import dataclass, field, replace
 
-from extender.cache.rule_verdicts import NO_RULES
-from extender.model.api_server import ApiError
+from extender.cache.cache import Cache
+from extender.cache.rule_query import RuleFailed, RuleQuery
+from extender.gangs.gangs import Gangs
+from extender.model.api_server import ApiError, ClusterApi
 from extender.model.errors import Unavailable
 from extender.model.pod import Pod
-from extender.scheduling.admission.gate import Gate
-from extender.scheduling.assumptions import RECHECK_SECONDS, WAIT_SECONDS, Assumptions
-from extender.scheduling.context import Context
-from extender.scheduling.inquiry import Inquiry, RuleFailed
-from extender.scheduling.pending import Assumption, Bind, Pending
-from extender.scheduling.steering import Steering
+from extender.pods.pending import PendingPod
+from extender.pods.phases import Assumed, Binding
+from extender.pods.tracker import PodTracker
+from extender.predicates.coverage import doubted_filters
+from extender.scheduling.assumptions import WAIT_SECONDS, Assumptions
+from extender.solver.view import View
 
 MAX_IN_FLIGHT = 256
 
 
+@dataclass
 class Binder:
-    def __init__(self, context: Context, assumptions: Assumptions, steering: Steering, gate: Gate) -> None:
-        self._context = context
-        self._pods = context.pods
-        self._assumptions = assumptions
-        self._steering = steering
-        self._gate = gate
-        self._slots = asyncio.Semaphore(MAX_IN_FLIGHT)
+    api: ClusterApi
+    cache: Cache
+    pods: PodTracker
+    gangs: Gangs
+    assumptions: Assumptions
+    _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_IN_FLIGHT))
 
     async def bind(self, namespace: str, name: str, uid: str, node: str) -> None:
-        self._context.require_sync()
+        """The bind verb: check and claim in one step, then write the binding."""
+        self.cache.cluster.require_sync()
         try:
             async with asyncio.timeout(WAIT_SECONDS):
                 await self._slots.acquire()
         except TimeoutError:
-            self._release_unbound(uid)
+            self._give_up(self.pods.pending.get(uid))
             raise Unavailable(f"{MAX_IN_FLIGHT} binds are already in flight") from None
         try:
-            state = await self._find(namespace, name, uid, node)
-            if state is not None:
-                bypass = self._context.opt_outs.check(state.pod.metadata)
-                inquiry = Inquiry(self._context, state.pod, bypass=bypass)
-                await self._write(state, await inquiry.decide(lambda: self._claim(state, inquiry, node)))
+            if (state := await self._find(namespace, name, uid, node)) is not None:
+                query = RuleQuery(self.cache, state.pod, fresh=self.cache.opt_outs.check(state.pod.metadata))
+                await query.decide(lambda: self._claim(state, query, node))
+                await self.write(state, state.pod)
         except RuleFailed:
-            self._release_unbound(uid)
+            self._give_up(self.pods.pending.get(uid))
             raise
+        except ApiError as error:
+            raise Unavailable(f"the bind failed: {error}") from None
         finally:
             self._slots.release()
 
-    async def _find(self, namespace: str, name: str, uid: str, node: str) -> Pending | None:
+    async def write(self, state: PendingPod, judged: Pod) -> None:
+        """For a pod in the Binding phase. Raises ApiError unless the pod is then on that node."""
+        phase, pods = state.phase, self.pods
+        if not isinstance(phase, Binding):
+            raise ApiError(409, "the pod was bound or deleted meanwhile")
+        try:
+            # The scheduler has not checked a batched pod, so no version but the one judged may be bound.
+            await self.api.bind(judged.metadata, phase.node, unchanged=phase.batched)
+        except ApiError as error:
+            if error.status == 409:
+                # The API server also answers 409 when the pod is already on that very node.
+                found = await self.assumptions.settle_by_reading(state)
+                if found is not None and found.spec.node_name == phase.node:
+                    return
+            elif error.definite and state.phase is phase:
+                pods.release(state, "the bind was refused")
+            raise
+        else:
+            if pods.is_current(state):
+                pods.bound(state.pod, phase.node)
+        finally:
+            if state.phase is phase:
+                pods.move(state, replace(phase, in_flight=False), "nobody knows whether the bind was stored")
+
+    async def _find(self, namespace: str, name: str, uid: str, node: str) -> PendingPod | None:
         """None if the pod is already bound to that node."""
-        context = self._context
-        pod = None
-        if uid not in self._pods.pending and context.ledger.get(uid) is None:
+        cluster, pod = self.cache.cluster, None
+        if uid not in self.pods.pending and cluster.ledger.get(uid) is None:
             try:
-                pod = await context.api.read_pod(namespace, name)
+                pod = await self.api.read_pod(namespace, name)
             except ApiError as error:
                 raise Unavailable(f"cannot read the pod: {error}") from None
             if pod is not None and pod.uid == uid:
-                self._pods.from_call(pod)
-        context.require_sync()
-        state, occupant = self._pods.pending.get(uid), context.ledger.get(uid)
+                self.pods.from_call(pod)
+        cluster.require_sync()
+        state, occupant = self.pods.pending.get(uid), cluster.ledger.get(uid)
         if state is not None and (state.pod.metadata.namespace, state.pod.metadata.name) == (namespace, name):
             return state
         if (
@@ -74,67 +102,40 @@ class Binder:
             raise Unavailable(f"the pod is already bound to {bound_to!r}")
         return None
 
-    def _claim(self, state: Pending, inquiry: Inquiry, node: str) -> Assumption:
-        context, pod, assumption = self._context, state.pod, state.assumption
-        inquiry.pod = pod
-        if not self._pods.is_current(state):
+    def _claim(self, state: PendingPod, query: RuleQuery, node: str) -> None:
+        query.pod = state.pod
+        if not self.pods.is_current(state):
             raise Unavailable("the pod was bound or deleted meanwhile")
-        if state.bind_unsettled:
+        if isinstance(state.phase, Binding):
             raise Unavailable("an earlier bind of the pod is not settled yet")
-        if node not in context.nodes:
-            if assumption is not None and assumption.node == node:
-                self._assumptions.release(state)
-            raise Unavailable(f"eqclass does not know the node {node!r}")
-        if reason := self._gate.reason_not_to_bind(state, node):
-            self._assumptions.release(state)
-            raise Unavailable(reason)
-        rows = context.nodes.rows([node])
-        # Only the user's rules are checked again: a disk may already have been made for that node.
-        if assumption is not None and assumption.node == node and _is_unchanged(assumption.checked_as, pod):
-            rules = inquiry.rules(context.cache.key_of(pod)) if context.book.by_name else NO_RULES
-            for reason, _ in rules.once_assumed().refusals(rows):
-                self._assumptions.release(state)
-                raise Unavailable(f"the pod no longer fits {node!r}: {reason}")
-            return assumption
-        state.assumption = None
-        with self._pods.deciding(state):
-            for failure in inquiry.verdicts(context.cache.key_of(pod)).failures(rows):
-                raise Unavailable(f"the pod no longer fits {node!r}: {', '.join(failure.reasons)}")
-            self._steering.drop_target(state)
-            return self._assumptions.make(state, pod, node)
+        if objection := self._objection(state, query, node):
+            self._give_up(state)
+            raise Unavailable(objection)
+        self.pods.move(state, Binding(node, batched=False), "the scheduler asks for the bind")
 
-    async def _write(self, state: Pending, assumption: Assumption) -> None:
-        assumption.bind = Bind.IN_FLIGHT
-        try:
-            await self._context.api.bind(state.pod.metadata, assumption.node)
-        except ApiError as error:
-            if not await self._is_bound_after_all(state, assumption, error):
-                raise Unavailable(f"the bind failed: {error}") from None
+    def _objection(self, state: PendingPod, query: RuleQuery, node: str) -> str:
+        cache, pod, phase = self.cache, state.pod, state.phase
+        if node not in cache.cluster.nodes:
+            return f"eqclass does not know the node {node!r}"
+        if reason := self.gangs.why_not_bind(state, node):
+            return reason
+        rows = cache.cluster.nodes.rows([node])
+        if isinstance(phase, Assumed) and phase.node == node and _is_unchanged(phase.checked_as, pod):
+            # Only the user's rules are checked again: a disk may already have been made for that node.
+            rules = query.verdicts(cache.key_of(pod)).once_assumed() if cache.rules.by_name else None
+            reasons = [reason for reason, _ in rules.refusals(rows)] if rules else []
         else:
-            if self._pods.is_current(state):
-                self._assumptions.note_bound(state.pod.uid)
-                self._pods.bound(state.pod, assumption.node)
-        finally:
-            # If the assumption still stands, nobody knows whether the write took effect.
-            assumption.bind = Bind.UNKNOWN
-            assumption.check_at = self._context.clock() + RECHECK_SECONDS
+            key = cache.key_of(pod)
+            verdicts = (
+                View.for_pod(cache, pod).verdicts(key, fresh=query.fresh).with_rules(query.verdicts(key))
+            )
+            verdicts = verdicts.without(doubted_filters(pod, cache.cluster))
+            reasons = [reason for failure in verdicts.failures(rows) for reason in failure.reasons]
+        return f"the pod no longer fits {node!r}: {', '.join(reasons)}" if reasons else ""
 
-    async def _is_bound_after_all(self, state: Pending, assumption: Assumption, error: ApiError) -> bool:
-        if error.status == 409:
-            # The API server also answers 409 when the pod is already on that very node.
-            try:
-                pod = await self._assumptions.settle_by_reading(state, assumption)
-            except ApiError:
-                return False
-            return pod is not None and pod.spec.node_name == assumption.node
-        if error.definite and self._pods.is_current(state):
-            self._assumptions.release(state)
-        return False
-
-    def _release_unbound(self, uid: str) -> None:
-        state = self._pods.assumed.get(uid)
-        if state is not None and not state.bind_unsettled:
-            self._assumptions.release(state)
+    def _give_up(self, state: PendingPod | None) -> None:
+        if state is not None:
+            self.assumptions.forget_last_answer(state)
 
 
 def _is_unchanged(before: Pod, now: Pod) -> bool:

@@ -1,116 +1,137 @@
-"""`--preempt`: evicts for pods that only spread or anti-affinity blocks, which the scheduler cannot see."""
+"""Preempts for the filters that the scheduler has left to us, and so cannot see."""
 
 import asyncio
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 
+from extender.cache.cache import Cache
+from extender.cache.rule_query import RuleQuery
 from extender.cluster.ledger import Occupant
-from extender.model.api_server import ApiError
+from extender.model.api_server import ApiError, ClusterApi
+from extender.model.background import Tasks, WarnOnce
 from extender.model.budget import DisruptionBudget
 from extender.model.meta import ObjectMeta
-from extender.scheduling.context import Context
-from extender.scheduling.inquiry import Inquiry
-from extender.scheduling.pending import Pending, Target
+from extender.pods.pending import PendingPod
+from extender.pods.phases import REFUSED, Evicting, Refused
+from extender.pods.tracker import PodTracker
+from extender.scheduling.answers import Totals
+from extender.scheduling.refusals import filters_left_to_us
 from extender.scheduling.steering import Steering
-from extender.scheduling.victims import VictimSearch, cost
+from extender.solver.victims import VictimSearch, cost
+from extender.solver.view import View
 
 log = logging.getLogger(__name__)
 
 EVICTIONS_PER_SECOND = 10
+# Longer than most grace periods. A victim that outlasts it is taken to be stuck.
+VICTIM_PATIENCE_SECONDS = 1200.0
 # As many as the scheduler's own preemption compares at the least.
 _PLANS_COMPARED = 100
 _BUDGET_TIMEOUT_SECONDS = 2.0
 
 
-async def read_budgets(context: Context) -> list[DisruptionBudget] | None:
-    """None if they cannot be read now."""
-    try:
-        async with asyncio.timeout(_BUDGET_TIMEOUT_SECONDS):
-            return await context.api.list_budgets()
-    except (ApiError, TimeoutError) as error:
-        context.warn_once(("budgets", type(error).__name__), "cannot list pod disruption budgets: %r", error)
-        return None
-
-
+@dataclass
 class Evictor:
-    def __init__(self, context: Context, steering: Steering) -> None:
-        self._context = context
-        self._pods = context.pods
-        self._steering = steering
-        self._turn = asyncio.Lock()
+    api: ClusterApi
+    cache: Cache
+    pods: PodTracker
+    steering: Steering
+    tasks: Tasks
+    totals: Totals
+    enabled: bool
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _warn_once: WarnOnce = field(default_factory=WarnOnce)
 
-    async def make_room(self, state: Pending, inquiry: Inquiry, among: Sequence[str] | None) -> None:
-        """Reserve the cheapest node, then evict in the background."""
-        budgets = await read_budgets(self._context)
-        await inquiry.decide(lambda: self._start(state, inquiry, among, budgets))
+    async def read_budgets(self) -> list[DisruptionBudget] | None:
+        """None if they cannot be read now."""
+        try:
+            async with asyncio.timeout(_BUDGET_TIMEOUT_SECONDS):
+                return await self.api.list_budgets()
+        except (ApiError, TimeoutError) as error:
+            self._warn_once(type(error).__name__, "cannot list pod disruption budgets: %r", error)
+            return None
+
+    async def make_room(self, state: PendingPod, query: RuleQuery, among: Sequence[str] | None) -> None:
+        """Reserves the cheapest node, then evicts in the background."""
+        budgets = await self.read_budgets()
+        await query.decide(lambda: self._start(state, query, among, budgets))
+
+    def end_overdue(self) -> None:
+        for state in list(self.pods.in_phase[Evicting]):
+            if isinstance(state.phase, Evicting) and self.pods.clock() >= state.phase.until:
+                state.stuck_victims |= state.phase.victims
+                self._give_up(state, "its victims did not leave in time")
 
     def _start(
         self,
-        state: Pending,
-        inquiry: Inquiry,
+        state: PendingPod,
+        query: RuleQuery,
         among: Sequence[str] | None,
         budgets: Sequence[DisruptionBudget] | None,
     ) -> None:
-        context = self._context
-        if not (context.synced and self._pods.is_current(state) and self._pods.is_ours(state.pod)):
+        if not (
+            self.cache.cluster.synced and isinstance(state.phase, Refused) and self.pods.is_ours(state.pod)
+        ):
             return
-        if state.target is not None or state.assumption is not None:
+        plan = None if budgets is None else self._cheapest_plan(state, query, among, budgets)
+        if plan is None:
+            # A budget that allows more is no event to the scheduler.
+            self.steering.back_off(state, exhausted=True)
             return
-        with self._pods.deciding(state):
-            plan = None if budgets is None else self._cheapest_plan(state, inquiry, among, budgets)
-            if plan is None:
-                # A budget that allows more is no event to the scheduler.
-                self._steering.back_off(state, exhausted=True)
-            else:
-                node, victims = plan
-                state.target = Target(node, context.clock(), victims=frozenset(each.uid for each in victims))
-                context.tasks.start(self._evict(state, state.target, victims))
+        node, victims = plan
+        until = self.pods.clock() + VICTIM_PATIENCE_SECONDS
+        phase = Evicting(node, frozenset(each.uid for each in victims), until)
+        self.pods.move(state, phase, "evicting would make room")
+        self.tasks.start(self._evict(state, phase, victims))
 
     def _cheapest_plan(
         self,
-        state: Pending,
-        inquiry: Inquiry,
+        state: PendingPod,
+        query: RuleQuery,
         among: Sequence[str] | None,
         budgets: Sequence[DisruptionBudget],
     ) -> tuple[str, list[Occupant]] | None:
-        context, pod = self._context, inquiry.pod
-        key = context.cache.key_of(pod)
-        tried, verdicts = self._pods.search_of(state), inquiry.verdicts(key)
-        if len(self._steering.candidates(tried, verdicts.fits())):
+        cache, pod = self.cache, query.pod
+        key = cache.key_of(pod)
+        verdicts = View.for_pod(cache, pod).verdicts(key, fresh=query.fresh).with_rules(query.verdicts(key))
+        if len(self.steering.candidates(state, verdicts.fits())):
             return None
-        search = VictimSearch(context.cluster, pod, key, verdicts.rules, budgets)
+        search = VictimSearch(cache, pod, verdicts.rules, budgets, state.stuck_victims)
         allowed = (
             (node, victims)
-            for node, victims in search.plans(among)
-            if node not in tried.excluded and not search.budget_violations(victims)
+            for node, victims in search.plans(filters_left_to_us(pod, cache.cluster, placing=True), among)
+            if node not in state.attempts.excluded and not search.budget_violations(victims)
         )
         return min(islice(allowed, _PLANS_COMPARED), key=lambda plan: cost(plan[1]), default=None)
 
-    async def _evict(self, state: Pending, target: Target, victims: list[Occupant]) -> None:
+    async def _evict(self, state: PendingPod, phase: Evicting, victims: list[Occupant]) -> None:
         for victim in victims:
             async with self._turn:
-                if state.target is not target:
+                if state.phase is not phase:
                     return
-                current = self._context.ledger.get(victim.uid)
+                current = self.cache.cluster.ledger.get(victim.uid)
                 if current is None or current.terminating:
                     continue
-                evicted = await self._evict_one(state, victim)
-                if not evicted and state.target is target:
-                    self._steering.drop_target(state)
-                    self._steering.back_off(state, exhausted=True)
-                    self._pods.settle(state)
+                if not await self._evict_one(state, victim) and state.phase is phase:
+                    self._give_up(state, "an eviction was refused")
                 await asyncio.sleep(1 / EVICTIONS_PER_SECOND)
 
-    async def _evict_one(self, state: Pending, victim: Occupant) -> bool:
+    async def _evict_one(self, state: PendingPod, victim: Occupant) -> bool:
         name = f"{victim.namespace}/{victim.name}"
         try:
-            await self._context.api.evict(ObjectMeta(victim.name, victim.namespace, victim.uid))
+            await self.api.evict(ObjectMeta(victim.name, victim.namespace, victim.uid))
         except ApiError as error:
             if error.status in (404, 409):
                 return True
-            log.warning("cannot evict %r for %r: %r", name, state.pod.full_name, str(error))
+            key = error.status if error.status == 403 else (victim.uid, error.status)
+            self._warn_once(key, "cannot evict %r for %r: %r", name, state.pod.full_name, str(error))
             return False
-        self._context.totals.evictions += 1
+        self.totals.evictions += 1
         log.info("evicted %r from %r for %r", name, victim.node, state.pod.full_name)
         return True
+
+    def _give_up(self, state: PendingPod, why: str) -> None:
+        self.pods.move(state, REFUSED, why)
+        self.steering.back_off(state, exhausted=True)

@@ -11,24 +11,39 @@ import numpy as np
 
 from extender.cache.verdicts import Failure, Verdicts
 from extender.cluster.arrays import Rows
+from extender.cluster.cluster import Cluster
 from extender.cluster.nodes import NodeTable
+from extender.model.pod import Pod
+from extender.model.profile import DEFAULT_FILTERS
+from extender.predicates import PREDICATES
 from extender.scheduling.answers import FilterResult
 
 STEERED = "eqclass is steering the pod to a node that was not offered"
 UNKNOWN_NODE = "node(s) are not known to eqclass"
 ELSEWHERE = "other nodes may fit, and the pod will be retried"
-PREEMPTION_HINT = "preemption would have helped, but eqclass runs without --preempt"
+PREEMPTION_HINT = "preemption would have helped, but eqclass runs with --no-preempt"
+_REPLACED = frozenset(each.name for each in PREDICATES if each.replaces_plugin)
 
 
 def steered(offered: Sequence[str]) -> FilterResult:
     return FilterResult([], {}, dict.fromkeys(offered, STEERED))
 
 
+def filters_left_to_us(pod: Pod, cluster: Cluster, *, placing: bool) -> frozenset[str]:
+    """The filters that the scheduler does not run. Without its file, those that a config may turn off."""
+    profile = cluster.profile_of(pod)
+    if profile is not None:
+        return DEFAULT_FILTERS - profile.filters - profile.unchecked
+    return _REPLACED if placing else frozenset()
+
+
 class Refusal:
-    def __init__(self, nodes: NodeTable, verdicts: Verdicts, *, placing: bool, note: str = "") -> None:
+    def __init__(
+        self, nodes: NodeTable, verdicts: Verdicts, left_to_us: frozenset[str], note: str = ""
+    ) -> None:
         self._nodes = nodes
         self._verdicts = verdicts
-        self._placing = placing
+        self._left_to_us = left_to_us
         self._note = f" ({note})" if note else ""
 
     def node_by_node(self, offered: Sequence[str], rows: Rows) -> FilterResult:
@@ -69,7 +84,7 @@ class Refusal:
         return result
 
     def _scheduler_agrees(self, failure: Failure) -> bool:
-        return failure.predicate is not None and not (self._placing and failure.predicate.replaces_plugin)
+        return failure.predicate is not None and failure.predicate.name not in self._left_to_us
 
     def _file(self, result: FilterResult, failure: Failure) -> None:
         # Preemption reruns only the scheduler's filters, and reports an error for a node that passes them.

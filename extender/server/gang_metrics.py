@@ -9,7 +9,7 @@ from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from extender.scheduling.admission.gang import GangState
+from extender.gangs.gang import GangState
 from extender.scheduling.engine import Engine
 
 S = TypeVar("S", bound=StrEnum)
@@ -22,12 +22,12 @@ OTHER_QUEUES = "(other)"
 
 class GangMetrics(Collector):
     def __init__(self, engine: Engine) -> None:
-        self._pods = engine.context.pods
+        self._engine = engine
 
     def collect(self) -> Iterator[Metric]:
-        roster = self._pods.roster
+        roster = self._engine.gangs.roster
         # A standby replica plans nothing, so it does not know their states.
-        gangs = list(roster.gangs.values()) if self._pods.leading else []
+        gangs = list(roster.gangs.values()) if self._engine.pods.leading else []
         busiest = dict(Counter(gang.queue_name for gang in gangs).most_common(MAX_QUEUES))
         counts = Counter(
             (
@@ -37,7 +37,7 @@ class GangMetrics(Collector):
             for gang in gangs
         )
         yield _gauge("eqclass_gangs", "Gangs that have an unfinished member.", ["queue", "state"], counts)
-        waiting = Counter(check for checks in roster.unchecked.values() for check in checks)
+        waiting = Counter(check for checks in self._engine.checks.open.values() for check in checks)
         meaning = "Pending pods with a check that is not Ready."
         yield _gauge("eqclass_pods_awaiting_check", meaning, ["check", "state"], waiting)
 

@@ -83,7 +83,7 @@ class Metrics(Collector):
         yield CounterMetricFamily(
             "eqclass_rows_evaluated",
             "Nodes evaluated again by a built-in predicate, to keep a cached result current.",
-            self._engine.context.cluster.rows_evaluated,
+            self._engine.cluster.rows_evaluated,
         )
         yield GaugeMetricFamily(
             "eqclass_watch_age_seconds",
@@ -93,7 +93,7 @@ class Metrics(Collector):
         yield GaugeMetricFamily(
             "eqclass_leading",
             "1 while this replica may reserve nodes and write to pods.",
-            self._engine.context.pods.leading,
+            self._engine.pods.leading,
         )
         for name, meaning in RULE_COUNTERS.items():
             family = CounterMetricFamily(f"eqclass_rule_{name}", meaning, labels=["rule"])

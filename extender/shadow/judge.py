@@ -4,11 +4,12 @@ import logging
 from contextlib import suppress
 from dataclasses import dataclass
 
+from extender.cache.rule_query import RuleQuery
 from extender.model.errors import Unavailable
 from extender.model.pod import Pod
-from extender.scheduling.context import Context
-from extender.scheduling.inquiry import Inquiry
+from extender.scheduling.engine import Engine
 from extender.shadow.recent_changes import Changes
+from extender.solver.view import View
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +30,9 @@ class Dispute:
 
 
 class Judge:
-    def __init__(self, context: Context, changes: Changes) -> None:
+    def __init__(self, engine: Engine, changes: Changes) -> None:
         self.verdicts = {"agreed": 0, "refused": 0, "unsure": 0}
-        self._context = context
+        self._engine = engine
         self._changes = changes
 
     async def first_look(self, pod: Pod, node: str, *, overloaded: bool) -> Dispute | None:
@@ -39,8 +40,12 @@ class Judge:
         if not overloaded:
             # Out of sync, or a rule gave no answer.
             with suppress(Unavailable):
-                inquiry = Inquiry(self._context, pod, bypass=await self._context.receive(pod), count=True)
-                dispute = await inquiry.decide(lambda: self._objection(inquiry, node))
+                cache, query = (
+                    self._engine.cache,
+                    RuleQuery(self._engine.cache, pod, fresh=await self._engine.receive(pod)),
+                )
+                cache.classes.answer(cache.key_of(pod), pod.metadata, bypass=query.fresh)
+                dispute = await query.decide(lambda: self._objection(query, node))
                 self.verdicts["agreed"] += dispute is None
                 return dispute
         self.verdicts["unsure"] += 1
@@ -65,7 +70,7 @@ class Judge:
             log.info(message, *fields.values(), extra=fields)
 
     def summarize(self, heading: str) -> None:
-        classes = self._context.classes
+        classes = self._engine.cache.classes
         counts = {"classes": len(classes), "hits": classes.hits, "misses": classes.misses}
         counts |= {"bypasses": classes.bypasses, "placements": sum(self.verdicts.values()), **self.verdicts}
         rate = f"{classes.hits / asked:.1%}" if (asked := classes.hits + classes.misses) else "none yet"
@@ -77,11 +82,11 @@ class Judge:
             extra=counts,
         )
 
-    def _objection(self, inquiry: Inquiry, node: str) -> Dispute | None:
-        context, pod = self._context, inquiry.pod
-        key, rows = context.cache.key_of(pod), context.nodes.rows([node])
-        verdicts = inquiry.verdicts(key)
-        if node not in context.nodes:
+    def _objection(self, query: RuleQuery, node: str) -> Dispute | None:
+        cache, nodes, pod = self._engine.cache, self._engine.cluster.nodes, query.pod
+        key, rows = cache.key_of(pod), nodes.rows([node])
+        verdicts = View.for_pod(cache, pod).verdicts(key, fresh=query.fresh).with_rules(query.verdicts(key))
+        if node not in nodes:
             return Dispute(pod, node, key.id, _UNKNOWN_NODE, "the node is not known")
         # The rules go first: they cannot be asked again once the pod is on the node.
         for reason, _ in verdicts.rules.refusals(rows):
@@ -108,9 +113,8 @@ class Judge:
         return "agreed" if dispute.predicate != _RULE and self._fits_now(dispute) else "unsure"
 
     def _fits_now(self, dispute: Dispute) -> bool:
-        context = self._context
-        bypass = context.opt_outs.check(dispute.pod.metadata)
-        own = context.ledger.get(dispute.pod.uid)
-        with context.ledger.without([own] if own else []):
-            verdicts = context.classes.peek(context.cache.key_of(dispute.pod), bypass=bypass)
-            return bool(verdicts.fits(context.nodes.rows([dispute.node])).all())
+        cache, pod = self._engine.cache, dispute.pod
+        verdicts = View.for_pod(cache, pod).verdicts(
+            cache.key_of(pod), fresh=cache.opt_outs.check(pod.metadata)
+        )
+        return verdicts.fits_row(cache.cluster.nodes.row(dispute.node))

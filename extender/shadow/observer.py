@@ -32,9 +32,8 @@ class Shadow:
     def __init__(self, engine: Engine) -> None:
         engine.set_leading(False)
         self._engine = engine
-        self._context = engine.context
-        self._changes = Changes(engine.context)
-        self._judge = Judge(engine.context, self._changes)
+        self._changes = Changes(engine)
+        self._judge = Judge(engine, self._changes)
         self.verdicts = self._judge.verdicts
         self._backlog = asyncio.Queue[Callable[[], Awaitable[None] | None]]()
         self._started = False
@@ -101,7 +100,7 @@ class Shadow:
             step()
 
     async def _put(self, obj: KubeObject) -> None:
-        pods = self._context.pods
+        pods = self._engine.pods
         # Only a pod that was seen pending was placed by a scheduler.
         state = pods.pending.get(obj.metadata.uid)
         ours = state is not None and state.pod.spec.scheduler_name in pods.scheduler_names
@@ -114,7 +113,7 @@ class Shadow:
         )
         self._apply(self._engine.put, obj)
         if dispute is not None:
-            now = self._context.clock()
+            now = self._engine.clock()
             dispute.bound_at, dispute.since = now, max(since, now - _LONGEST_BIND_SECONDS) - LAG_SECONDS
             self._disputes.add(dispute)
             asyncio.get_running_loop().call_later(LAG_SECONDS, self._in_turn, partial(self._settle, dispute))
@@ -124,11 +123,11 @@ class Shadow:
         self._judge.settle(dispute)
 
     def _apply(self, change: Callable[[KubeObject], None], obj: KubeObject) -> None:
-        now, uid = self._context.clock(), obj.metadata.uid
+        now, uid = self._engine.clock(), obj.metadata.uid
         self._changes.before(obj)
         change(obj)
         self._changes.after(obj, now)
-        if uid in self._context.pods.pending:
+        if uid in self._engine.pods.pending:
             self._pending_since.setdefault(uid, now)
         else:
             self._pending_since.pop(uid, None)
@@ -136,6 +135,6 @@ class Shadow:
     def _retain(self, kind: Kind[KubeObject], uids: set[str]) -> None:
         self._engine.retain(kind, uids)
         if self._started:
-            self._changes.relisted_at = self._context.clock()
+            self._changes.relisted_at = self._engine.clock()
         if kind is POD:
             self._pending_since = {uid: at for uid, at in self._pending_since.items() if uid in uids}

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from extender.model.api_server import ApiError, ClusterApi
+from extender.model.api_server import ApiError, ClusterApi, Event
 from extender.model.budget import DisruptionBudget
 from extender.model.meta import ObjectMeta, OwnerReference
 from extender.model.pod import Pod
@@ -33,7 +33,10 @@ class ReadOnly:
     async def set_conditions(self, pod: ObjectMeta, conditions: Sequence[Condition]) -> None:
         raise ApiError(403, REFUSAL)
 
-    async def bind(self, pod: ObjectMeta, node: str) -> None:
+    async def bind(self, pod: ObjectMeta, node: str, *, unchanged: bool = False) -> None:
+        raise ApiError(403, REFUSAL)
+
+    async def create_event(self, event: Event) -> None:
         raise ApiError(403, REFUSAL)
 
     async def nominate(self, pod: ObjectMeta, node: str) -> None:

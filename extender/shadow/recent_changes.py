@@ -7,7 +7,7 @@ from extender.model.kinds import KubeObject
 from extender.model.node import Namespace, Node
 from extender.model.pod import Pod
 from extender.model.selectors import NAMESPACE, TERMINATING, Selector, equalities, label_selector, matches
-from extender.scheduling.context import Context
+from extender.scheduling.engine import Engine
 
 _MAX_REMEMBERED = 5000
 
@@ -37,16 +37,16 @@ class _Moves:
 class Changes:
     """Call `before` and then `after` around each event."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, engine: Engine) -> None:
         self.relisted_at = -math.inf
-        self._context = context
+        self._engine = engine
         self._node_changed_at: dict[str, float] = {}
         self._topology_changed_at = self._relabelled_at = self._storage_changed_at = -math.inf
         self._arrived, self._left = _Moves(), _Moves()
 
     def before(self, obj: KubeObject) -> None:
-        self._was = self._context.ledger.get(obj.metadata.uid)
-        self._node_was_known = obj.metadata.name in self._context.nodes
+        self._was = self._engine.cluster.ledger.get(obj.metadata.uid)
+        self._node_was_known = obj.metadata.name in self._engine.cluster.nodes
         self._versions_were = self._versions()
 
     def after(self, obj: KubeObject, now: float) -> None:
@@ -58,7 +58,7 @@ class Changes:
             if versions[0] != self._versions_were[0]:
                 self._topology_changed_at = now
             # Nobody can have seen an older version of a new node.
-            if self._node_was_known and obj.metadata.name in self._context.nodes:
+            if self._node_was_known and obj.metadata.name in self._engine.cluster.nodes:
                 self._node_changed_at[obj.metadata.name] = now
             else:
                 self._node_changed_at.pop(obj.metadata.name, None)
@@ -68,7 +68,7 @@ class Changes:
             self._storage_changed_at = now
 
     def of_node(self, node: str, since: float) -> bool:
-        gone = node not in self._context.nodes
+        gone = node not in self._engine.cluster.nodes
         return gone or max(self._node_changed_at.get(node, -math.inf), self.relisted_at) > since
 
     def of_storage(self, since: float) -> bool:
@@ -89,9 +89,7 @@ class Changes:
         """The scheduler counts a pod from its decision on, and its binds land in any order."""
         if not selectors:
             return False
-        in_flight = (
-            each.pod for each in self._context.pods.pending.values() if not each.pod.is_unschedulable
-        )
+        in_flight = (each.pod for each in self._engine.pods.pending.values() if not each.pod.is_unschedulable)
         return (
             self._left.any_after(since, selectors)
             or self._arrived.any_after(bound_at, selectors)
@@ -99,8 +97,8 @@ class Changes:
         )
 
     def _after_pod(self, pod: Pod, now: float) -> None:
-        old, new = self._was, self._context.ledger.get(pod.uid)
-        if old and new and old.demand != new.demand and new.node in self._context.nodes:
+        old, new = self._was, self._engine.cluster.ledger.get(pod.uid)
+        if old and new and old.demand != new.demand and new.node in self._engine.cluster.nodes:
             self._node_changed_at[new.node] = now
         if old and new and old.traits == new.traits:
             return
@@ -112,7 +110,7 @@ class Changes:
             self._relabelled_at = now
 
     def _versions(self) -> tuple[int, ...]:
-        cluster = self._context.cluster
+        cluster = self._engine.cluster
         nodes = cluster.nodes
         return (
             nodes.shape_changes.position,

@@ -3,39 +3,61 @@
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 
+from msgspec.structs import replace
+
 from extender.cluster.lookalikes import selectable_labels
 from extender.cluster.storage import Storage
 from extender.model.pod import Pod
 from extender.solver.view import View
 
 
-def likenesses(view: View, pods: Sequence[Pod]) -> list[Hashable]:
-    """For each pod, a value that it shares with those that may be in one demand with it.
+def likenesses(view: View, pods: Sequence[Pod]) -> list[int]:
+    """For each pod, a number that it shares with those that may be in one demand with it.
 
     They are alike to the filters and scorers, and have the same value for each label that any of the pods
     selects by. The other labels, such as a StatefulSet's ordinal, split no demand. Nor do their volumes,
     except those that several of them use.
     """
+    numbers: dict[Hashable, int] = {}
+    alike: list[int] = []
     selected: set[str] = set()
-    for terms in {pod.terms for pod in pods}:
-        for term in (*terms.affinity, *terms.anti_affinity, *(term for term, _ in terms.preferences)):
-            selected.update(each.key for each in term.selector)
-    keys = [view.key_of(pod) for pod in pods]
-    selected.update(label for key in set(keys) for label in key.spread_labels)
     storage = view.cluster.storage
     volumes = [_shareable(pod, storage) for pod in pods]
     users = Counter(each for own in volumes for each in own)
+    for index, pod in enumerate(pods):
+        if index and not view.has_rules and _is_replica(pod, pods[index - 1]):
+            alike.append(alike[-1])
+            continue
+        key, spec, terms = view.key_of(pod), pod.spec, pod.terms
+        shared = pod.demand.volumes and frozenset(each for each in volumes[index] if users[each] > 1)
+        demand = pod.demand.with_volumes(None)
+        traits = (key, view.scores.fragments(pod), spec.scheduler_name, spec.priority, terms, demand, shared)
+        known = len(numbers)
+        alike.append(numbers.setdefault(traits, known))
+        if alike[-1] == known:
+            every = (*terms.affinity, *terms.anti_affinity, *(term for term, _ in terms.preferences))
+            selected |= key.spread_labels | {each.key for term in every for each in term.selector}
+    numbers = {}
     return [
-        (
-            key,
-            view.scores.fragments(pod),
-            (pod.metadata.namespace, pod.spec.scheduler_name, pod.spec.priority, pod.terms),
-            pod.demand.with_volumes(None),
-            pod.demand.volumes and frozenset(each for each in own if users[each] > 1),
-            tuple(map(selectable_labels(pod).get, selected)),
+        numbers.setdefault(
+            (number, pod.metadata.namespace, *map(selectable_labels(pod).get, selected)), len(numbers)
         )
-        for pod, key, own in zip(pods, keys, volumes, strict=True)
+        for pod, number in zip(pods, alike, strict=True)
     ]
+
+
+def _is_replica(pod: Pod, other: Pod) -> bool:
+    """A quick way to see that most pods are alike."""
+    ours, theirs = pod.metadata, other.metadata
+    return (
+        pod.demand is other.demand
+        and pod.demand.volumes is None
+        and (ours.namespace, ours.labels, ours.annotations)
+        == (theirs.namespace, theirs.labels, theirs.annotations)
+        and (ours.owner_references, pod.unknown_fields) == (theirs.owner_references, other.unknown_fields)
+        and replace(pod.spec, volumes=()) == replace(other.spec, volumes=())
+        and not (pod.uses_disks_or_devices or other.uses_disks_or_devices)
+    )
 
 
 def volumes_in_common(pod: Pod, other: Pod, storage: Storage) -> bool:

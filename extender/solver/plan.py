@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import NamedTuple
 
 from extender.cluster.arrays import Integers, Mask, Rows
@@ -20,6 +21,17 @@ class Demand:
     """Whether to use nothing that is cached."""
     members: Sequence[Pod] = ()
     """The pods themselves, if they exist."""
+    packed: bool = False
+    """Whether to fill one node after another, whatever the scorers prefer."""
+
+
+class Ranking(NamedTuple):
+    """Why some nodes were chosen."""
+
+    runner_up: str
+    """The best of the other nodes. Empty if there was none."""
+    scores: list[tuple[str, int, list[int]]]
+    """Each scorer's name and weight, and its score for each chosen node and then for the runner-up."""
 
 
 class Step(NamedTuple):
@@ -29,6 +41,7 @@ class Step(NamedTuple):
     nodes: list[str]
     rows: Rows
     numbers: Integers
+    ranking: Ranking | None = None
 
 
 @dataclass(slots=True)
@@ -44,10 +57,8 @@ class Plan:
     def placed(self, demand: Demand) -> int:
         return demand.count - self.missing[demand]
 
-    def assignments(self) -> Iterator[tuple[Pod, str]]:
-        """Each placed member with its node, in the order of the plan."""
-        members = {demand: iter(demand.members) for demand in self.missing}
+    def nodes(self) -> Iterator[str]:
+        """Each pod's node, in the order of the plan."""
         for step in self.steps:
             for node, number in zip(step.nodes, step.numbers.tolist(), strict=True):
-                for _ in range(number):
-                    yield next(members[step.demand]), node
+                yield from repeat(node, number)

@@ -10,14 +10,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from extender.cache.scores import total_of
 from extender.cache.verdicts import Verdicts
 from extender.cluster.arrays import Integers, Mask, Rows, highest
 from extender.cluster.trial import Members
 from extender.model.pace import Pace
+from extender.model.pod import Pod
 from extender.predicates.base import DomainLimit, Predicate
+from extender.scoring.base import Scores
 from extender.solver.dealing import Turn, deal, deal_by_level, deal_evenly
 from extender.solver.demands import volumes_in_common
-from extender.solver.plan import Demand, Plan, Step
+from extender.solver.plan import Demand, Plan, Ranking, Step
 from extender.solver.view import View
 
 # A few milliseconds' worth of dealing pods one by one.
@@ -51,6 +54,18 @@ async def solve_in_slices(view: View, demands: Sequence[Demand], *, scored: bool
     return plan
 
 
+def best_of(view: View, pod: Pod, rows: Rows, *, fresh: bool) -> tuple[str, Ranking | None]:
+    """For one pod whose fitting nodes are known: the best of them, with ties broken at random."""
+    names = view.cluster.nodes.names
+    if len(rows) == 1:
+        return names[rows.item()], None
+    parts = view.scores.parts(pod, rows, bypass=fresh)
+    scores = total_of(parts, len(rows))
+    best = (scores == highest(scores)).nonzero()[0]
+    chosen = best.item(_RANDOM.randrange(len(best)))
+    return names[rows.item(chosen)], _ranking(names, rows, parts, scores, [chosen])
+
+
 def rounds(view: View, plan: Plan, *, scored: bool, ties: random.Random = _RANDOM) -> Iterator[None]:
     """Adds to the plan, and pauses after each round."""
     # A demand that falls short is tried again once others are placed: it may need their pods beside it.
@@ -78,7 +93,7 @@ def _round(view: View, demand: Demand, wanted: int, scored: bool, ties: random.R
     if not len(rows):
         return None
     predicates = [result.predicate for result in verdicts.results]
-    turn = Turn.ONCE if scored else Turn.ROTATE
+    turn = Turn.ONCE if scored else Turn.FILL if demand.packed else Turn.ROTATE
     if scored and wanted > 1:
         packs, counts_copies = view.scores.tendency(pod)
         turn = Turn.FILL if packs else Turn.ONCE
@@ -100,10 +115,12 @@ def _round(view: View, demand: Demand, wanted: int, scored: bool, ties: random.R
     room = np.full(len(rows), 1 if turn in (Turn.ONCE, Turn.CLOSE) else wanted)
     for predicate in predicates if turn in (Turn.FILL, Turn.ROTATE) and wanted > 1 else ():
         room = np.minimum(room, predicate.copies(rows))
+    ranking = None
     if turn is Turn.ROTATE and not tightening:
         chosen, numbers = deal_evenly(room, wanted)
     else:
-        scores = view.scores.totals(pod, rows, bypass=demand.fresh) if scored and len(rows) > 1 else room
+        parts = view.scores.parts(pod, rows, bypass=demand.fresh) if scored and len(rows) > 1 else []
+        scores = total_of(parts, len(rows)) if parts else -room if demand.packed else room
         if turn is Turn.ROTATE and len(tightening) == 1:
             chosen = deal_by_level(rows, room, wanted, tightening[0])
         elif tightening or turn is Turn.FILL:
@@ -114,7 +131,25 @@ def _round(view: View, demand: Demand, wanted: int, scored: bool, ties: random.R
             best = np.flatnonzero(scores == highest(scores))
             chosen = best if len(best) <= wanted else best[ties.sample(range(len(best)), wanted)]
         numbers = np.ones(len(chosen), np.int64)
-    return Step(demand, nodes.names_of(rows[chosen]), rows[chosen], numbers)
+        ranking = (
+            _ranking(nodes.names, rows, parts, scores, chosen.tolist()) if parts and demand.members else None
+        )
+    return Step(demand, nodes.names_of(rows[chosen]), rows[chosen], numbers, ranking)
+
+
+def _ranking(
+    names: list[str], rows: Rows, parts: list[tuple[str, int, Scores]], scores: Integers, chosen: list[int]
+) -> Ranking:
+    """It uses `scores` up."""
+    scores[chosen if len(chosen) > 1 else chosen[0]] = -1
+    shown = [*chosen, runner_up := int(scores.argmax())]
+    return Ranking(
+        names[rows.item(runner_up)] if scores.item(runner_up) >= 0 else "",
+        [
+            (name, weight, [each] * len(shown) if isinstance(each, int) else list(map(each.item, shown)))
+            for name, weight, each in parts
+        ],
+    )
 
 
 def _domains(limit: tuple[Predicate[object], DomainLimit]) -> int:

@@ -9,7 +9,7 @@ from extender.cache.scores import ScoreCache
 from extender.cache.verdicts import Verdicts
 from extender.cluster.arrays import Integers, Rows
 from extender.cluster.cluster import Cluster
-from extender.cluster.ledger import Hold, Occupant
+from extender.cluster.ledger import Occupant
 from extender.cluster.trial import Members, Trial
 from extender.model.node import Node
 from extender.model.pod import Pod
@@ -33,7 +33,6 @@ class View:
         # Applied on the next read, so that a plan for one pod needs no trial.
         self._added: list[tuple[Pod, Rows, Integers, Members]] = []
         ledger = cache.cluster.ledger
-        ledger.view_as(-(2**31))
         hidden = set() if priority is None else set(ledger.reservations_below(priority))
         for occupant in hidden.union(filter(None, map(ledger.get, without))):
             self.remove(occupant)
@@ -62,6 +61,15 @@ class View:
             verdicts.catch_up()
         return verdicts
 
+    def answer(self, key: ClassKey, pod: Pod, *, fresh: bool) -> Verdicts:
+        """`verdicts` for a pod that is being placed, which counts in the cache's statistics."""
+        live = self._cache.classes.answer(key, pod.metadata, bypass=fresh)
+        return live if self.cluster is not self._trial else self.verdicts(key)
+
+    @property
+    def has_rules(self) -> bool:
+        return bool(self._cache.rules.by_name)
+
     @property
     def scores(self) -> ScoreCache:
         if self._added:
@@ -85,11 +93,11 @@ class View:
         self._start_over(trial)
 
     def remove(self, occupant: Occupant) -> None:
-        self._count(occupant, -1)
+        self._edited().count(occupant, -1)
 
     def restore(self, occupant: Occupant) -> None:
         """Undoes `remove`."""
-        self._count(occupant, 1)
+        self._edited().count(occupant, 1)
 
     def add_node(self, node: Node, like: str = "") -> None:
         """It has the attach limits of the node `like`. Columns may grow, so add nodes before taking masks."""
@@ -108,11 +116,6 @@ class View:
             trial.isolate()
             self._start_over(trial)
         return trial
-
-    def _count(self, pod: Occupant, number: int) -> None:
-        trial = self._edited()
-        if row := trial.nodes.row(pod.node):
-            trial.counts.add(pod.traits, pod.demand, row, number, reserved=pod.hold is Hold.RESERVED)
 
     def _edited(self) -> Trial:
         if self._trial is None:

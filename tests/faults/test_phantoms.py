@@ -33,7 +33,7 @@ async def test_a_pod_that_only_an_abandoned_list_had_leaves_with_the_next():
         world.put(*listed)
     world.engine.retain(POD, {staying["metadata"]["uid"]})
 
-    assert list(world.context.ledger.uids()) == [staying["metadata"]["uid"]]
+    assert list(world.engine.cluster.ledger.uids()) == [staying["metadata"]["uid"]]
 
 
 async def test_a_bind_with_no_answer_keeps_its_room_for_as_long_as_the_pod_cannot_be_read():

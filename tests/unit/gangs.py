@@ -33,4 +33,4 @@ async def run_whole(world, pods):
 
 
 async def states(world):
-    return {each.name: each.state for each in await world.engine.admission.list_gangs()}
+    return {each.name: each.state for each in await world.engine.gangs.listing.list_gangs()}

@@ -54,7 +54,7 @@ class Store(FakeApi):
         conditions = {each["type"]: each for each in self.pods[name]["status"].get("conditions", [])}
         self.patch(name, "status", conditions=list((conditions | {condition["type"]: condition}).values()))
 
-    async def bind(self, pod, node):
+    async def bind(self, pod, node, unchanged=False):
         await super().bind(pod, node)
         if pod.name not in self.pods:
             raise ApiError(404, "gone")

@@ -23,7 +23,7 @@ def two_nodes(**settings):
 
 def corrupt(world):
     """Stands for any stale result: every cached class now refuses every node."""
-    for entry in world.context.classes:
+    for entry in world.engine.cache.classes:
         for result in entry.verdicts.results:
             if result.predicate.name == "TaintToleration":
                 result.codes[:] = 1
@@ -39,7 +39,7 @@ async def test_a_bind_costs_the_next_pod_one_row(predicate, monkeypatch):
         predicate, "evaluate_row", lambda self, row: evaluated.append(row) or evaluate(self, row)
     )
     await world.place(pods[1])
-    assert evaluated == [world.context.nodes.row(chosen)]
+    assert evaluated == [world.engine.cluster.nodes.row(chosen)]
 
 
 @pytest.mark.parametrize(("key", "left"), [(b.HOSTNAME, ["n2", "n3"]), (b.ZONE, ["n3"])])
@@ -93,7 +93,7 @@ async def test_one_off_classes_stay_bounded_and_do_not_push_out_a_busy_one():
     await world.filter(b.realistic_pod("late"))
     assert (world.stats.classes, world.stats.misses) == (20, 2001)
     gc.collect()
-    cluster = world.context.cluster
+    cluster = world.engine.cluster
     assert sum(isinstance(each, Result) and each._cluster is cluster for each in gc.get_objects()) < 50
 
 

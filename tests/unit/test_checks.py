@@ -3,9 +3,9 @@
 import pytest
 
 from devkit.builders import members, node, pod
+from extender.checks.reports import CheckAnswer
 from extender.model.api_server import ApiError
 from extender.model.errors import BadField, BadInput, Unavailable
-from extender.scheduling.admission.reports import CheckAnswer
 from extender.scheduling.answers import Victims
 from tests.driver import World, decode
 from tests.unit.gangs import config, outcome, run_whole, states
@@ -19,7 +19,7 @@ def checked(*objects, **check):
 
 
 async def answer(world, state, pod="w", **fields):
-    return await world.engine.admission.checks.answer(CheckAnswer("budget", state, "default", pod, **fields))
+    return await world.engine.checks.answer(CheckAnswer("budget", state, "default", pod, **fields))
 
 
 async def ask(world, name="w"):
@@ -160,7 +160,7 @@ async def test_a_bad_answer_names_the_cause(fields, cause):
     world = checked(pod("w", labels=ML))
     good = {"check": "budget", "state": "Ready", "namespace": "default", "pod": "w"}
     with pytest.raises(BadInput, match=cause):
-        await world.engine.admission.checks.answer(CheckAnswer(**good | fields))
+        await world.engine.checks.answer(CheckAnswer(**good | fields))
     assert world.api.writes == []
 
 
@@ -179,7 +179,7 @@ async def test_an_approval_that_is_withdrawn_frees_the_room_and_stops_the_bind()
     with pytest.raises(Unavailable, match="check budget is Rejected"):
         await world.bind(world.api.pods["g0"], "n1")
     await world.advance()
-    assert world.context.ledger.uids() == {}
+    assert world.engine.cluster.ledger.uids() == {}
 
 
 async def test_a_waiting_pod_evicts_nobody_and_loses_a_nomination():

@@ -130,7 +130,7 @@ async def test_the_queue_comes_from_the_pod_group_before_the_pod():
     world = World(node("n1"), annotated, *labelled)
 
     async def queues():
-        return [each.queue for each in await world.engine.admission.list_gangs()]
+        return [each.queue for each in await world.engine.gangs.listing.list_gangs()]
 
     assert await queues() == ["own", "from-label"]
     world.put(volcano_group(1, queue="of-group"))

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from devkit.builders import HOSTNAME, ZONE, gang_labels, host_port, members, node, pod, pod_term, spread
-from extender.scheduling.admission import rehearsal, seating
-from extender.scheduling.admission.planner import plan
+from extender.gangs import planner
+from extender.gangs.planner import plan
 from tests.driver import World, decode
 from tests.unit.gangs import GPU, bound_to, config, outcome, run_whole, states
 
@@ -143,12 +143,11 @@ def planned(monkeypatch):
     """How many members each plan was for."""
     sizes = []
 
-    def counting(context, quorum, roles, **options):
+    def counting(cache, quorum, roles, **options):
         sizes.append(quorum.wanted)
-        return plan(context, quorum, roles, **options)
+        return plan(cache, quorum, roles, **options)
 
-    for module in (seating, rehearsal):
-        monkeypatch.setattr(module, "plan", counting)
+    monkeypatch.setattr(planner, "plan", counting)
     return sizes
 
 

@@ -227,8 +227,8 @@ async def test_nothing_is_remembered_of_a_gang_that_is_gone():
     await run_whole(world, gang[:1])
     for each in gang:
         world.remove(each)
-    roster = world.context.pods.roster
-    assert (roster.gangs, roster.unfinished, world.context.ledger.uids()) == ({}, {}, {})
+    roster = world.engine.gangs.roster
+    assert (roster.gangs, roster.unfinished, world.engine.cluster.ledger.uids()) == ({}, {}, {})
 
 
 async def test_a_newcomer_cannot_stop_a_gang_that_is_partly_placed():
@@ -305,6 +305,6 @@ async def test_bare_pods_of_an_earlier_run_do_not_let_part_of_a_gang_start():
 async def test_a_snapshot_counts_succeeded_members_without_timers():
     done = members("g", 2, status={"phase": "Succeeded"})[0]
     world = World(*slots(1), done, members("g", 2)[1], live=False)
-    assert [(each.state, each.succeeded) for each in await world.engine.admission.list_gangs()] == [
+    assert [(each.state, each.succeeded) for each in await world.engine.gangs.listing.list_gangs()] == [
         ("Fits", 1)
     ]

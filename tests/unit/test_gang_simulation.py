@@ -10,8 +10,8 @@ import pytest
 
 from devkit.builders import node, pod, pod_group, pod_term
 from extender.cluster.ledger import Hold
+from extender.gangs import gangs, planning
 from extender.model.checks import CONDITION_PREFIX
-from extender.scheduling.admission import admission, seating
 from tests.unit.gangs import config
 from tests.unit.simulation import Simulation, name_of, node_of, nomination_of
 
@@ -116,7 +116,7 @@ class History(Simulation):
     async def lose_the_lease(self):
         self.engine.set_leading(False)
         await self.tick(0.1)
-        await self.engine.admission.list_gangs()
+        await self.engine.gangs.listing.list_gangs()
         self.engine.set_leading(True)
 
     async def lose_touch(self):
@@ -126,11 +126,11 @@ class History(Simulation):
         self.engine.set_synced(True)
 
     async def restart(self):
-        self.engine.context.tasks.cancel()
+        self.engine.tasks.cancel()
         self.start()
 
     async def list_gangs(self):
-        await self.engine.admission.list_gangs()
+        await self.engine.gangs.listing.list_gangs()
 
     def deliver_some(self):
         self.deliver(self.rng.randint(1, 12))
@@ -199,27 +199,26 @@ class History(Simulation):
         return sum(self.free(each) > 0 for each in usable if each not in taken)
 
     def check_placement(self, name, where):
-        context, placed = self.engine.context, self.store.pods[name]
-        uid, roster = placed["metadata"]["uid"], context.pods.roster
+        ledger, placed = self.engine.cluster.ledger, self.store.pods[name]
+        uid, roster = placed["metadata"]["uid"], self.engine.gangs.roster
         assert self.is_approved(placed)
         assert where != "n0" or not self.config.rules
         gang = roster.gang_of(uid)
         if gang is not None and not gang.running:
             uids = [*gang.bound, *(each.pod.uid for each in gang.pending)]
-            assert sum(context.ledger.hold_of(each) in FIRM for each in uids) >= gang.minimum
+            assert sum(ledger.hold_of(each) in FIRM for each in uids) >= gang.minimum
 
     def check_ledger(self):
-        context = self.engine.context
-        for uid, state in context.pods.pending.items():
-            held = context.ledger.get(uid)
-            context.pods.settle(state)
-            due = context.ledger.get(uid)
-            assert (held and (held.node, held.hold)) == (due and (due.node, due.hold)), state
-            assert state.seat is None or state in context.pods.roster.gang_of(uid).seated
-        for gang in context.pods.roster.gangs.values():
-            assert set(gang.seated) <= set(gang.pending)
+        pods, ledger, roster = self.engine.pods, self.engine.cluster.ledger, self.engine.gangs.roster
+        for uid, state in pods.pending.items():
+            held = ledger.get(uid)
+            assert (held and (held.node, held.hold)) == pods.room_due(state), state
+            assert state in pods.in_phase[type(state.phase)]
+            assert state.planned is None or state in roster.gang_of(uid).planned
+        for gang in roster.gangs.values():
+            assert set(gang.planned) <= set(gang.pending)
         for name, each in self.store.nodes.items():
-            firm = [held for held in context.ledger.on_node(name) if held.hold in FIRM]
+            firm = [held for held in ledger.on_node(name) if held.hold in FIRM]
             assert len(firm) <= int(each["status"]["allocatable"]["pods"])
         bound = [each for each in self.store.pods.values() if node_of(each) and labels_of(each).get("apart")]
         assert (
@@ -227,16 +226,17 @@ class History(Simulation):
         )
 
     def check_that_the_waiting_hold_nothing(self):
-        context = self.engine.context
-        roster = context.pods.roster
-        for uid, state in context.pods.pending.items():
+        ledger, roster = self.engine.cluster.ledger, self.engine.gangs.roster
+        for uid, state in self.engine.pods.pending.items():
             gang = roster.gang_of(uid)
-            waits = state in roster.unchecked or (gang and gang.standing.state not in ("Reserved", "Running"))
-            if waits and not state.assumption and not (gang and gang.changed):
-                assert context.ledger.get(uid) is None, state
+            waits = state in self.engine.checks.open or (
+                gang and gang.standing.state not in ("Reserved", "Running")
+            )
+            if waits and not state.is_placed and not (gang and gang.changed):
+                assert ledger.get(uid) is None, state
 
     def check_that_nothing_that_fits_is_left(self):
-        stats, roster = self.engine.stats(), self.engine.context.pods.roster
+        stats, roster = self.engine.stats(), self.engine.gangs.roster
         assert (stats.reserved_pods, stats.assumed_pods) == (0, 0)
         for each in self.pending():
             assert not nomination_of(each), each
@@ -257,7 +257,7 @@ class History(Simulation):
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("EQCLASS_SEEDS", "40"))))
 async def test_any_history_keeps_the_promises(seed, caplog, monkeypatch):
-    for module in (admission, seating):
+    for module in (gangs, planning):
         # How long a plan takes decides when the next is made, and must not depend on the machine.
         monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=count(0, 0.002).__next__))
     history = History(seed)

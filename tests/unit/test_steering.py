@@ -5,7 +5,7 @@ import pytest
 
 from devkit import builders as b
 from extender.model.api_server import ApiError
-from extender.model.config import DEFAULT_CONFIG, ScoringConfig, SteeringConfig
+from extender.model.config import DEFAULT_CONFIG, ScoringConfig
 from extender.scheduling.answers import Selection, Victims
 from extender.scheduling.refusals import STEERED
 from tests.driver import World, decode
@@ -173,23 +173,6 @@ async def test_steering_to_a_much_better_node_is_optional_and_happens_once(margi
     assert bool((await call(world, pod)).nodes) is not steered
     assert await world.advance() == [("nominate", "p", "rare0")] * steered
     assert (await call(world, pod | {"status": {"nominatedNodeName": "rare0"}})).nodes
-
-
-@pytest.mark.parametrize(
-    ("pod", "enabled", "expected"),
-    [
-        (b.pod("p", pod_affinity=[b.pod_term(WEB)]), True, [("nominate", "p", "rare0")]),
-        (b.pod("p", pod_affinity=[b.pod_term(WEB)]), False, []),
-        (b.pod("p", pod_affinity=[b.pod_term(WEB)], schedulingGates=[{"name": "g"}]), True, []),
-        (b.pod("p", pod_affinity=[b.pod_term(WEB)], schedulerName="other"), True, []),
-        (b.pod("p", node_selector={"rare": "yes"}), True, []),
-        (b.pod("p"), True, []),
-    ],
-)
-async def test_only_a_foreseeable_miss_is_nominated_ahead(pod, enabled, expected):
-    world = cluster(config=msgspec.structs.replace(DEFAULT_CONFIG, steering=SteeringConfig(enabled)))
-    world.put(b.pod("web", node="rare0", labels=WEB), pod)
-    assert await world.advance() == expected
 
 
 async def test_a_scheduler_name_first_seen_in_a_call_has_its_refused_pods_adopted():

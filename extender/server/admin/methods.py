@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
 from extender.cache.identity import ClassKey
+from extender.checks.reports import CheckAnswer, CheckOutcomes
+from extender.gangs.reports import GangList
 from extender.insight import classes
 from extender.insight.answers import Capacity, ClassDiff, ClassList, Explanation, PendingReport
 from extender.insight.capacity import MAX_SHAPES, capacity
@@ -13,7 +15,6 @@ from extender.insight.what_if import WhatIf
 from extender.model.errors import BadInput
 from extender.model.pace import Pace
 from extender.model.pod import Pod
-from extender.scheduling.admission.reports import CheckAnswer, CheckOutcomes, GangList
 from extender.scheduling.answers import Classification, Invalidation, Selection, Stats
 from extender.scheduling.engine import Engine
 from extender.server.admin.messages import as_json, objects_in, parse_request, pod_in
@@ -104,7 +105,7 @@ async def _diff_classes(engine: Engine, request: pb.DiffClassesRequest) -> Class
 
 
 async def _list_gangs(engine: Engine, _: pb.ListGangsRequest) -> GangList:
-    return GangList(await engine.admission.list_gangs())
+    return GangList(await engine.gangs.listing.list_gangs())
 
 
 async def _set_check(engine: Engine, request: pb.SetCheckRequest) -> CheckOutcomes:
@@ -118,7 +119,7 @@ async def _set_check(engine: Engine, request: pb.SetCheckRequest) -> CheckOutcom
         attempt=request.attempt,
         message=request.message,
     )
-    return CheckOutcomes(await engine.admission.checks.answer(answer))
+    return CheckOutcomes(await engine.checks.answer(answer))
 
 
 async def _class_of(engine: Engine, subject: pb.Subject) -> ClassKey:

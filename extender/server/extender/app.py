@@ -19,13 +19,14 @@ Routes = dict[tuple[str, str], Route]
 VERBS: dict[str, verbs.Handler] = {
     "filter": verbs.handle_filter,
     "place": verbs.handle_place,
+    "batch": verbs.handle_batch,
     "prioritize": verbs.handle_prioritize,
     "preempt": verbs.handle_preempt,
     "bind": verbs.handle_bind,
 }
 PROBE_PATHS = ("/healthz", "/readyz", "/metrics")
 # The scheduler reads `Error` only from a 200.
-_WITH_ERROR_FIELD = ("/filter", "/place", "/bind")
+_WITH_ERROR_FIELD = ("/filter", "/place", "/batch", "/bind")
 
 
 def verb_routes(engine: Engine, metrics: Metrics, on_call: Callable[[], None] | None) -> Routes:

@@ -1,7 +1,7 @@
 """The scheduler's verbs, from request body to response body.
 
-filter, place and bind put a failure in `Error`. prioritize and preempt have no such field, so they raise
-BadInput or Unavailable.
+filter, place, batch and bind put a failure in `Error`. prioritize and preempt have no such field, so they
+raise BadInput or Unavailable.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
@@ -21,6 +21,10 @@ async def handle_filter(engine: Engine, body: bytes) -> bytes:
 
 async def handle_place(engine: Engine, body: bytes) -> bytes:
     return await _narrow(engine.place, body)
+
+
+async def handle_batch(engine: Engine, body: bytes) -> bytes:
+    return await _narrow(engine.hold_for_batch, body)
 
 
 async def handle_prioritize(engine: Engine, body: bytes) -> bytes:

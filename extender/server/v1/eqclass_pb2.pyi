@@ -78,7 +78,7 @@ class StatsRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class StatsResponse(_message.Message):
-    __slots__ = ("synced", "generation", "classes", "nodes", "bound_pods", "pending_pods", "assumed_pods", "reserved_pods", "refused_pods", "hits", "misses", "bypasses", "evicted_classes", "audits", "audit_mismatches", "steered", "refusals", "wakes", "preemption_vetoes", "evictions", "unknown_spec_fields", "invalid_opt_outs")
+    __slots__ = ("synced", "generation", "classes", "nodes", "bound_pods", "pending_pods", "assumed_pods", "reserved_pods", "refused_pods", "hits", "misses", "bypasses", "evicted_classes", "audits", "audit_mismatches", "steered", "refusals", "wakes", "preemption_vetoes", "evictions", "unknown_spec_fields", "invalid_opt_outs", "batch_bound")
     SYNCED_FIELD_NUMBER: _ClassVar[int]
     GENERATION_FIELD_NUMBER: _ClassVar[int]
     CLASSES_FIELD_NUMBER: _ClassVar[int]
@@ -101,6 +101,7 @@ class StatsResponse(_message.Message):
     EVICTIONS_FIELD_NUMBER: _ClassVar[int]
     UNKNOWN_SPEC_FIELDS_FIELD_NUMBER: _ClassVar[int]
     INVALID_OPT_OUTS_FIELD_NUMBER: _ClassVar[int]
+    BATCH_BOUND_FIELD_NUMBER: _ClassVar[int]
     synced: bool
     generation: float
     classes: int
@@ -123,7 +124,8 @@ class StatsResponse(_message.Message):
     evictions: float
     unknown_spec_fields: float
     invalid_opt_outs: float
-    def __init__(self, synced: _Optional[bool] = ..., generation: _Optional[float] = ..., classes: _Optional[int] = ..., nodes: _Optional[int] = ..., bound_pods: _Optional[int] = ..., pending_pods: _Optional[int] = ..., assumed_pods: _Optional[int] = ..., reserved_pods: _Optional[int] = ..., refused_pods: _Optional[int] = ..., hits: _Optional[float] = ..., misses: _Optional[float] = ..., bypasses: _Optional[float] = ..., evicted_classes: _Optional[float] = ..., audits: _Optional[float] = ..., audit_mismatches: _Optional[float] = ..., steered: _Optional[float] = ..., refusals: _Optional[float] = ..., wakes: _Optional[float] = ..., preemption_vetoes: _Optional[float] = ..., evictions: _Optional[float] = ..., unknown_spec_fields: _Optional[float] = ..., invalid_opt_outs: _Optional[float] = ...) -> None: ...
+    batch_bound: float
+    def __init__(self, synced: _Optional[bool] = ..., generation: _Optional[float] = ..., classes: _Optional[int] = ..., nodes: _Optional[int] = ..., bound_pods: _Optional[int] = ..., pending_pods: _Optional[int] = ..., assumed_pods: _Optional[int] = ..., reserved_pods: _Optional[int] = ..., refused_pods: _Optional[int] = ..., hits: _Optional[float] = ..., misses: _Optional[float] = ..., bypasses: _Optional[float] = ..., evicted_classes: _Optional[float] = ..., audits: _Optional[float] = ..., audit_mismatches: _Optional[float] = ..., steered: _Optional[float] = ..., refusals: _Optional[float] = ..., wakes: _Optional[float] = ..., preemption_vetoes: _Optional[float] = ..., evictions: _Optional[float] = ..., unknown_spec_fields: _Optional[float] = ..., invalid_opt_outs: _Optional[float] = ..., batch_bound: _Optional[float] = ...) -> None: ...
 
 class InvalidateRequest(_message.Message):
     __slots__ = ("all", "class_ids", "nodes", "node_selector", "predicates")

@@ -1,14 +1,15 @@
-"""Keeps each gang's list of members, and each pending pod's open checks, in step with the pods."""
+"""Keeps each gang's list of members in step with the pods."""
 
-from collections.abc import Collection
 from itertools import count
 
-from extender.checks.policy import CheckPolicy, OpenChecks
+from extender.checks.checks import Checks
+from extender.cluster.cluster import Cluster
+from extender.gangs.gang import Gang, GangState, Member
 from extender.model.gangs import GangKey, gang_of, role_of, stated_queue, stated_size
 from extender.model.pod import Pod
 from extender.model.pod_group import PodGroup
-from extender.scheduling.admission.gang import Gang, GangState, Member
-from extender.scheduling.pending import Pending
+from extender.pods.pending import PendingPod
+from extender.pods.tracker import PodTracker
 
 _MAX_SIZE_DIGITS = 9
 
@@ -16,15 +17,13 @@ _GroupName = tuple[str, str]
 
 
 class Roster:
-    def __init__(self, policy: CheckPolicy, scheduler_names: Collection[str]) -> None:
-        self.policy = policy
+    def __init__(self, cluster: Cluster, pods: PodTracker, checks: Checks) -> None:
         self.gangs: dict[GangKey, Gang] = {}
         self.unfinished: dict[Gang, None] = {}
         """Those with a pending member."""
-        self.unchecked: dict[Pending, OpenChecks] = {}
         self.version = 0
         """Moves when a pod may no longer have to wait."""
-        self._scheduler_names = scheduler_names
+        self._cluster, self._pods, self._checks = cluster, pods, checks
         self._gang_of: dict[str, Gang] = {}
         self._groups: dict[_GroupName, dict[str, PodGroup]] = {}
         self._named: dict[_GroupName, set[Gang]] = {}
@@ -42,14 +41,11 @@ class Roster:
         group = self.group_of(key) if key else None
         return (group.queue if group else "") or stated_queue(pod)
 
-    def note_pending(self, state: Pending) -> None:
+    def note_pending(self, state: PendingPod) -> None:
         pod = state.pod
-        ours = pod.spec.scheduler_name in self._scheduler_names
-        checks = self.policy.open_checks(pod, self.queue_of(pod)) if ours and self.policy.checks else ()
-        if checks:
-            self.unchecked[state] = checks
-        elif self.unchecked.pop(state, None):
-            self.version += 1
+        ours, was_open = pod.spec.scheduler_name in self._pods.scheduler_names, state in self._checks.open
+        checks = self._checks.update(state)
+        self.version += was_open and not checks
         gang = self._join(pod, state)
         if gang is not None:
             size, problem = _size(pod, gang.key)
@@ -64,14 +60,12 @@ class Roster:
                     gang.planned_for = ()
                 self.unfinished[gang] = None
 
-    def note_bound(self, pod: Pod, state: Pending | None) -> None:
-        if state is not None:
-            self.unchecked.pop(state, None)
+    def note_bound(self, pod: Pod, state: PendingPod | None) -> None:
         gang = self._join(pod, state)
         if gang is None or pod.uid in gang.bound:
             return
         gang.bound[pod.uid] = role_of(pod)
-        gang.changed |= state is None or state.seat is None or not state.seat.firm
+        gang.changed |= state is None or state.planned is None or not state.planned.firm
         if state is not None:
             self._drop_pending(gang, state)
         if gang.size is None:
@@ -84,15 +78,18 @@ class Roster:
         if not gang.running and minimum is not None and len(gang.bound) + len(gang.succeeded) >= minimum:
             gang.running = gang.changed = True
 
-    def remove(self, uid: str, state: Pending | None) -> None:
-        if state is not None:
-            self.unchecked.pop(state, None)
+    def note_gone(self, uid: str, state: PendingPod | None) -> None:
         self._leave(uid, state)
 
-    def inherit(self) -> None:
+    def note_synced(self) -> None:
         for gang in self.gangs.values():
             self.note_progress(gang)
-            gang.inherited = bool(gang.bound) and not gang.running and not gang.seated
+            gang.inherited &= bool(gang.bound) and not gang.running
+
+    def members_of(self, namespace: str, name: str) -> list[str] | None:
+        """The names of the pending members. None if there is no such gang."""
+        gangs = [gang for key, gang in self.gangs.items() if (key.namespace, key.name) == (namespace, name)]
+        return sorted(state.pod.metadata.name for gang in gangs for state in gang.pending) if gangs else None
 
     def put_group(self, group: PodGroup) -> None:
         name = (group.metadata.namespace, group.metadata.name)
@@ -118,9 +115,9 @@ class Roster:
                 gang.changed = True
                 self.note_progress(gang)
                 for state in list(gang.pending):
-                    self.note_pending(state)
+                    self._pods.review(state)
 
-    def _join(self, pod: Pod, state: Pending | None) -> Gang | None:
+    def _join(self, pod: Pod, state: PendingPod | None) -> Gang | None:
         # A pod that is leaving must not count towards the next gang of the same name.
         key = None if pod.metadata.deletion_timestamp else gang_of(pod)
         gang = self._gang_of.get(pod.uid)
@@ -132,12 +129,13 @@ class Roster:
         gang = self.gangs.get(key)
         if gang is None:
             gang = self.gangs[key] = Gang(key, next(self._arrivals), created, self.group_of(key))
+            gang.inherited = not self._cluster.synced
             self._named.setdefault((key.namespace, key.group), set()).add(gang)
         gang.created = min(gang.created, created)
         self._gang_of[pod.uid] = gang
         return gang
 
-    def _leave(self, uid: str, state: Pending | None) -> None:
+    def _leave(self, uid: str, state: PendingPod | None) -> None:
         gang = self._gang_of.pop(uid, None)
         if gang is None:
             return
@@ -146,7 +144,7 @@ class Roster:
         if state is not None:
             self._drop_pending(gang, state)
         if gang.bound.pop(uid, None) is not None:
-            gang.has_looked_back = False
+            gang.knows_succeeded = False
             if not gang.bound:
                 gang.running = gang.inherited = False
         if not gang.bound and not gang.pending:
@@ -156,11 +154,11 @@ class Roster:
             if not self._named[name]:
                 del self._named[name]
 
-    def _drop_pending(self, gang: Gang, state: Pending) -> None:
+    def _drop_pending(self, gang: Gang, state: PendingPod) -> None:
         gang.pending.pop(state, None)
-        gang.seated.pop(state, None)
-        if state.seat is not None:
-            state.seat = state.target = state.write = None
+        gang.planned.pop(state, None)
+        if state.planned is not None:
+            self._pods.plan(state, None, "it has left its gang")
         if not gang.pending:
             self.unfinished.pop(gang, None)
             gang.committed = False

@@ -1,42 +1,39 @@
-"""What-ifs: which pods would have to leave for a pod to fit. Nothing here touches cached results."""
+"""Which pods would have to leave a node for a pod to fit there."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from extender.cache.identity import ClassKey
+from extender.cache.cache import Cache
 from extender.cache.rule_verdicts import RuleVerdicts
-from extender.cache.verdicts import Verdicts
-from extender.cluster.cluster import Cluster
 from extender.cluster.ledger import Hold, Occupant
 from extender.model.budget import DisruptionBudget
 from extender.model.pod import Pod
 from extender.model.selectors import label_selector, matches
+from extender.solver.view import View
 
 # Bounds how long one search holds up the event loop.
 _MAX_NODES_TRIED = 500
 
 
 class VictimSearch:
-    """Valid until the next await. The caller has taken the pod's viewpoint and lifted its own hold."""
+    """For the filters that count pods by selector, spread and anti-affinity. Valid until the next await."""
 
     def __init__(
         self,
-        cluster: Cluster,
+        cache: Cache,
         pod: Pod,
-        key: ClassKey,
         rules: RuleVerdicts,
         budgets: Sequence[DisruptionBudget] = (),
+        spared: Collection[str] = (),
     ) -> None:
-        self._nodes = cluster.nodes
-        self._ledger = cluster.ledger
-        self._budgets = budgets
-        self._rules = rules
-        self._verdicts = Verdicts.fresh(key, cluster)
+        """`spared` has the UIDs of pods that are no victims in any case."""
+        self._nodes, self._ledger = cache.cluster.nodes, cache.cluster.ledger
+        self._view, self._key = View.for_pod(cache, pod), cache.key_of(pod)
+        self._budgets, self._rules, self._spared = budgets, rules, spared
         in_the_way = [
             group
-            for result in self._verdicts.results
+            for result in self._view.verdicts(self._key, fresh=True).results
             for tally in result.predicate.obstacles()
             for group in tally.lookalikes()
             if group.traits.priority < pod.spec.priority
@@ -44,16 +41,17 @@ class VictimSearch:
         self._obstacles = {group.traits for group in in_the_way}
         self._obstacle_rows = sorted({row for group in in_the_way for row in group.placed})
 
-    def plans(self, among: Sequence[str] | None) -> Iterator[tuple[str, list[Occupant]]]:
-        """Nodes that only spread or anti-affinity closes, each with victims that would open it."""
+    def plans(
+        self, filters: Collection[str], among: Sequence[str] | None
+    ) -> Iterator[tuple[str, list[Occupant]]]:
+        """Nodes that one of these filters closes first, each with victims that would open it."""
         rows = np.array(self._obstacle_rows, np.intp)
         if among is not None:
             rows = np.intersect1d(rows, self._nodes.rows(among))
-        failures = list(self._verdicts.failures(rows))
         names = [
             name
-            for failure in failures
-            if failure.predicate is not None and failure.predicate.replaces_plugin and failure.curable
+            for failure in list(self._view.verdicts(self._key, fresh=True).failures(rows))
+            if failure.predicate is not None and failure.predicate.name in filters and failure.curable
             for name in self._nodes.names_of(self._rules.passing(failure.rows))
         ]
         names.sort(key=self._likely_cost)
@@ -63,29 +61,25 @@ class VictimSearch:
 
     def permitted(self, nodes: Sequence[str]) -> list[str]:
         """Those that exist and pass the user's rules, which no eviction changes."""
-        return self._nodes.names_of(
-            self._rules.passing(self._nodes.rows([each for each in nodes if each in self._nodes]))
-        )
+        rows = self._nodes.rows([each for each in nodes if each in self._nodes])
+        return self._nodes.names_of(self._rules.passing(rows))
 
     def further_victims(self, node: str, given: Sequence[Occupant]) -> list[Occupant] | None:
         """Who must leave the node besides `given`. None if no choice of victims would do."""
-        with self._ledger.without(given), ExitStack() as stack:
-            if self._fits(node):
-                return []
-            removable = [each for each in self._removable(node) if each not in given]
-            absences = {each: stack.enter_context(ExitStack()) for each in removable}
-            for occupant, absence in absences.items():
-                absence.enter_context(self._ledger.without([occupant]))
-            if not removable or not self._fits(node):
-                return None
-            victims = []
-            # Put back whoever can stay, starting with those whose eviction would hurt most.
-            for occupant in sorted(removable, key=self._expendability):
-                absences[occupant].close()
-                if not self._fits(node):
-                    stack.enter_context(self._ledger.without([occupant]))
-                    victims.append(occupant)
-            return victims
+        view = self._view
+        removable = [each for each in self._removable(node) if each not in given]
+        for occupant in (*given, *removable):
+            view.remove(occupant)
+        victims, helps = [], self._fits(node)
+        # Put back whoever can stay, starting with those whose eviction would hurt most.
+        for occupant in sorted(removable, key=self._expendability):
+            view.restore(occupant)
+            if helps and not self._fits(node):
+                view.remove(occupant)
+                victims.append(occupant)
+        for occupant in (*given, *victims):
+            view.restore(occupant)
+        return victims if helps else None
 
     def budget_violations(self, victims: Sequence[Occupant]) -> int:
         """How many of these evictions a disruption budget would refuse."""
@@ -105,7 +99,8 @@ class VictimSearch:
         return [
             each
             for each in self._ledger.on_node(node)
-            if each.traits in self._obstacles and each.hold is Hold.BOUND and not each.in_gang
+            if each.traits in self._obstacles and each.hold is Hold.BOUND
+            if not each.in_gang and each.uid not in self._spared
         ]
 
     def _likely_cost(self, node: str) -> tuple[bool, int, float, int]:
@@ -117,8 +112,7 @@ class VictimSearch:
         return occupant.terminating, -protected, -occupant.priority, occupant.start_time or "~"
 
     def _fits(self, node: str) -> bool:
-        self._verdicts.catch_up()
-        return bool(self._verdicts.fits(self._nodes.rows([node]))[0])
+        return self._view.verdicts(self._key, fresh=True).fits_row(self._nodes.row(node))
 
 
 def cost(victims: Sequence[Occupant]) -> tuple[float, int, int]:

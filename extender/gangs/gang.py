@@ -10,7 +10,7 @@ from extender.model.meta import Labels
 from extender.model.pod import Pod
 from extender.model.pod_group import PodGroup
 from extender.model.pod_spec import PodSpec
-from extender.scheduling.pending import Pending
+from extender.pods.pending import PendingPod
 
 
 class GangState(StrEnum):
@@ -63,7 +63,7 @@ class Gang:
     arrival: int
     created: str
     group: PodGroup | None = None
-    pending: dict[Pending, Member] = field(default_factory=dict)
+    pending: dict[PendingPod, Member] = field(default_factory=dict)
     bound: dict[str, str] = field(default_factory=dict)
     """The role of each, by UID."""
     succeeded: dict[str, str] = field(default_factory=dict)
@@ -74,10 +74,10 @@ class Gang:
     running: bool = False
     """It has reached its minimum, and its pods are placed singly."""
     inherited: bool = False
-    """It had bound members before we started, so we do not know whether it has reached its minimum."""
+    """It had bound members when a list first showed it, so it may have reached its minimum before."""
     changed: bool = True
     standing: Standing = field(default=Standing(GangState.INCOMPLETE))
-    seated: dict[Pending, None] = field(default_factory=dict)
+    planned: dict[PendingPod, None] = field(default_factory=dict)
     committed: bool = False
     """A member has been placed, so no pod may take the room of the others."""
     progress_at: float = 0.0
@@ -90,16 +90,16 @@ class Gang:
     backoff: float = 0.0
     forgive_at: float | None = None
     asking: bool = False
-    look_back_at: float | None = None
+    find_succeeded_at: float | None = None
     """When to look for members that have succeeded."""
-    has_looked_back: bool = False
+    knows_succeeded: bool = False
 
     @property
     def minimum(self) -> int | None:
-        if self.size is not None or self.group is None:
-            return self.size
-        own = self.group.minimums.get(self.key.part)
-        return None if own is None else max(own, sum(self.group.role_minimums.values()))
+        return self.minimum_for(self.size)
+
+    def minimum_for(self, size: int | None) -> int | None:
+        return size if size is not None or self.group is None else self.group.minimums.get(self.key.part)
 
     @property
     def queue_name(self) -> str:
@@ -108,3 +108,7 @@ class Gang:
     @property
     def priority(self) -> int:
         return min((member.spec.priority for member in self.pending.values()), default=0)
+
+
+def of_gang(key: GangKey, reason: str) -> str:
+    return f"gang {key.name[:253]}: {reason}"

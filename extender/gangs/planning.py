@@ -3,15 +3,20 @@
 import time
 from contextlib import suppress
 
+from extender.cache.cache import Cache
+from extender.cache.rule_query import RuleFailed
+from extender.gangs import planner
+from extender.gangs.gang import Gang, GangState, Shortage, Standing
+from extender.gangs.member_rules import MemberRules, Unasked
+from extender.gangs.planner import PAUSE_PER_PLANNING_SECOND, GangPlan
+from extender.gangs.quorum import Quorum, count_members
+from extender.gangs.reservations import Reservations
+from extender.gangs.roles import Role, most_copies, roles_of
+from extender.gangs.roster import Roster
+from extender.model.background import Tasks
 from extender.model.errors import Unavailable
-from extender.scheduling.admission.gang import Gang, GangState, Shortage, Standing
-from extender.scheduling.admission.planner import PAUSE_PER_PLANNING_SECOND, Plan, plan
-from extender.scheduling.admission.quorum import Quorum, quorum_of
-from extender.scheduling.admission.roles import Role, most_copies, roles_of
-from extender.scheduling.admission.rulings import Rulings, Unasked
-from extender.scheduling.admission.seats import Seats
-from extender.scheduling.context import Context
-from extender.scheduling.inquiry import RuleFailed
+from extender.pods.tracker import PodTracker
+from extender.solver.view import View
 
 # A plan that cannot succeed only brings the gang's reason up to date, so it is made this much less often.
 _HOPELESS_SLOWDOWN = 10
@@ -20,18 +25,18 @@ _MAX_COUNTED_ROLES = 8
 _ASK_AGAIN_SECONDS = 1.0
 
 
-class Seating:
-    def __init__(self, context: Context, seats: Seats) -> None:
-        self._context = context
-        self._pods = context.pods
-        self._roster = context.pods.roster
-        self._seats = seats
+class Planning:
+    def __init__(
+        self, cache: Cache, pods: PodTracker, roster: Roster, reservations: Reservations, tasks: Tasks
+    ) -> None:
+        self._cache, self._pods, self._roster, self._reservations = cache, pods, roster, reservations
+        self._tasks, self._clock = tasks, pods.clock
 
     def is_due(self, gang: Gang) -> bool:
         """Whether a plan might now come out differently."""
         if gang.changed:
             return True
-        now, shortage = self._context.clock(), gang.shortage
+        now, shortage = self._clock(), gang.shortage
         if gang.standing.state not in (GangState.NO_ROOM, GangState.RESERVED) or now < gang.plan_again_at:
             return False
         # Nothing but the loss of a node takes the room of a committed gang.
@@ -40,58 +45,55 @@ class Seating:
             return False
         return shortage is None or now >= shortage.outdated_at or not self._is_hopeless(gang)
 
-    def advance(self, gang: Gang, rulings: Rulings | None = None) -> None:
+    def advance(self, gang: Gang, rules: MemberRules | None = None) -> None:
         """If a rule has to be asked first, the gang stays as it is until the answer is in."""
         try:
-            self._advance(gang, rulings or Rulings(self._context))
+            self._advance(gang, rules or MemberRules(self._cache))
         except Unasked:
             self._ask_in_background(gang)
 
-    async def advance_asking(self, gang: Gang, rulings: Rulings) -> None:
+    async def advance_asking(self, gang: Gang, rules: MemberRules) -> None:
         try:
-            while self._context.synced:
+            while self._cache.cluster.synced:
                 try:
-                    return self._advance(gang, rulings)
+                    return self._advance(gang, rules)
                 except Unasked as unasked:
                     pod = unasked.pod
-                await rulings.ask(pod)
+                await rules.ask(pod)
         except RuleFailed as error:
             if gang.committed:
-                gang.plan_again_at, gang.planned_for = self._context.clock() + _ASK_AGAIN_SECONDS, ()
+                gang.plan_again_at, gang.planned_for = self._clock() + _ASK_AGAIN_SECONDS, ()
             else:
-                self._seats.pause(gang, _ASK_AGAIN_SECONDS, str(error))
+                self._reservations.pause(gang, _ASK_AGAIN_SECONDS, str(error))
             # What has changed meanwhile may need no rule, such as a member that went.
-            gang.changed = isinstance(quorum_of(gang), Standing)
+            gang.changed = isinstance(count_members(gang).outcome, Standing)
 
     def _ask_in_background(self, gang: Gang) -> None:
         async def ask() -> None:
             try:
                 with suppress(Unavailable):
-                    await self.advance_asking(gang, Rulings(self._context))
+                    await self.advance_asking(gang, MemberRules(self._cache))
             finally:
                 gang.asking = False
 
         if not gang.asking:
-            gang.asking = self._context.tasks.start(ask()) is not None
+            gang.asking = self._tasks.start(ask()) is not None
 
-    def _advance(self, gang: Gang, rulings: Rulings) -> None:
-        found = self._plan(gang, rulings)
-        if found and not gang.seated and (rivals := self._rivals(gang)):
-            # They go first, so they must see the cluster without this plan.
-            with self._context.ledger.unnoticed():
-                self._pods.lift_holds(found)
+    def _advance(self, gang: Gang, rules: MemberRules) -> None:
+        found = self._plan(gang, rules)
+        if found and not gang.planned and (rivals := self._rivals(gang)):
             for rival in rivals:
                 try:
                     if rival.changed or not self._is_hopeless(rival):
-                        self._conclude(rival, self._plan(rival, rulings))
+                        self._conclude(rival, self._plan(rival, rules))
                 except Unasked:
                     self._ask_in_background(rival)
-            found = self._plan(gang, rulings)
+            found = self._plan(gang, rules)
         self._conclude(gang, found)
 
     def _rivals(self, gang: Gang) -> list[Gang]:
         """Those ahead of it that have not been tried on the cluster as it is."""
-        rank, now = turn(gang), self._context.clock()
+        rank, now = turn(gang), self._clock()
         waiting = (
             each
             for each in self._roster.unfinished
@@ -106,33 +108,31 @@ class Seating:
         if shortage is None or not gang.planned_for:
             return False
         if shortage.confirmed_for != cluster_state:
-            self._context.ledger.view_as(shortage.priority)
-            room = (min(count, most_copies(self._context, pod).sum()) for pod, count in shortage.roles)
+            view = View(self._cache, shortage.priority)
+            room = (min(count, most_copies(view, pod).sum()) for pod, count in shortage.roles)
             if sum(room) >= shortage.wanted:
                 return False
             shortage.confirmed_for = cluster_state
         return True
 
-    def _plan(self, gang: Gang, rulings: Rulings) -> Plan | None:
-        """Sets the gang's standing. The ledger holds the room of the plan returned. None changes no seat."""
-        context, started = self._context, time.perf_counter()
-        quorum, gang.shortage = quorum_of(gang), None
+    def _plan(self, gang: Gang, rules: MemberRules) -> GangPlan | None:
+        """Sets the gang's standing, and holds nothing yet. None leaves what the gang holds as it is."""
+        started, gang.shortage = time.perf_counter(), None
+        quorum, gang.size, gang.running = count_members(gang)
+        gang.inherited &= gang.minimum is None
         if isinstance(quorum, Standing):
             self._roster.version += quorum.state is GangState.RUNNING
             gang.standing, gang.changed, gang.released_until = quorum, False, 0.0
             return {}
-        if context.clock() < max(gang.paused_until, gang.released_until) or not self._pods.leading:
+        if self._clock() < max(gang.paused_until, gang.released_until) or not self._pods.leading:
             gang.changed, gang.planned_for = False, ()
             if not gang.released_until and gang.standing.state is not GangState.NO_ROOM:
                 gang.standing = Standing(GangState.NO_ROOM, "its next plan is not due yet")
             return None
-        priority = gang.priority
-        context.ledger.view_as(priority)
-        roles = roles_of(context, quorum.candidates, rulings.permission)
+        roles = roles_of(self._cache, quorum.candidates, rules.permission)
         gang.changed, gang.planned_for = False, self._cluster_state()
-        with context.ledger.unnoticed():
-            found = self._search(gang, quorum, roles)
-        now, pause = context.clock(), PAUSE_PER_PLANNING_SECOND * (time.perf_counter() - started)
+        found = self._search(gang, quorum, roles)
+        now, pause = self._clock(), PAUSE_PER_PLANNING_SECOND * (time.perf_counter() - started)
         gang.plan_again_at = now + pause
         if not isinstance(found, str):
             gang.standing = Standing(GangState.RESERVED)
@@ -140,37 +140,32 @@ class Seating:
         gang.standing = Standing(GangState.NO_ROOM, found)
         if len(roles) <= _MAX_COUNTED_ROLES:
             counts = [(role.pod, len(role.members)) for role in roles]
-            gang.shortage = Shortage(counts, quorum.wanted, priority, now + _HOPELESS_SLOWDOWN * pause)
+            gang.shortage = Shortage(counts, quorum.wanted, quorum.priority, now + _HOPELESS_SLOWDOWN * pause)
         return {}
 
-    def _search(self, gang: Gang, quorum: Quorum, roles: list[Role]) -> Plan | str:
-        self._pods.lift_holds(quorum.candidates)
-        found = plan(self._context, quorum, roles, heed_scheduler=True)
-        if isinstance(found, str) and any(each.search and each.search.excluded for each in quorum.candidates):
+    def _search(self, gang: Gang, quorum: Quorum, roles: list[Role]) -> GangPlan | str:
+        found = planner.plan(self._cache, quorum, roles, heed_scheduler=True)
+        if isinstance(found, str) and any(each.attempts.excluded for each in quorum.candidates):
             # The scheduler may only have lagged. A gang that is partly placed must not lose its room to that.
             if gang.committed:
-                found = plan(self._context, quorum, roles, heed_scheduler=False)
-            self._seats.forgive_later(gang)
+                found = planner.plan(self._cache, quorum, roles, heed_scheduler=False)
+            self._reservations.forgive_later(gang)
         return found
 
-    def _conclude(self, gang: Gang, found: Plan | None) -> None:
+    def _conclude(self, gang: Gang, found: GangPlan | None) -> None:
         if found is not None:
-            self._seats.assign(gang, found)
+            self._reservations.assign(gang, found)
         if found:
             gang.planned_for = self._cluster_state()
 
     def _cluster_state(self) -> tuple[int, ...]:
-        """Unlike `Cluster.version`, it stays as it is over a plan that is undone."""
-        context = self._context
-        cluster, nodes = context.cluster, context.nodes
+        cache = self._cache
         return (
-            nodes.shape_changes.position,
-            nodes.view_stamps.version,
-            cluster.ledger.version,
-            cluster.namespaces.version + cluster.storage.version,
-            context.classes.generation,
+            cache.cluster.nodes.shape_changes.position,
+            cache.cluster.version,
+            cache.classes.generation,
             # A rule's answers also end with time. Without one, this tells that the last was taken out.
-            int(context.clock()) if context.book.by_name else -1,
+            int(self._clock()) if cache.rules.by_name else -1,
         )
 
 

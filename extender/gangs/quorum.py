@@ -4,9 +4,9 @@ from collections import Counter
 from typing import NamedTuple
 
 from extender.checks.policy import described
+from extender.gangs.gang import Gang, GangState, Member, Standing
 from extender.model.gangs import GangKey
-from extender.scheduling.admission.gang import Gang, GangState, Standing
-from extender.scheduling.pending import Pending
+from extender.pods.pending import PendingPod
 
 RUNNING = Standing(GangState.RUNNING)
 
@@ -14,41 +14,55 @@ RUNNING = Standing(GangState.RUNNING)
 class Quorum(NamedTuple):
     """What a plan must find room for."""
 
-    candidates: list[Pending]
+    candidates: list[PendingPod]
     wanted: int
     by_role: Counter[str]
     """So many of them must be of each role."""
+    priority: int
 
 
-def quorum_of(gang: Gang) -> Quorum | Standing:
+class Headcount(NamedTuple):
+    outcome: Quorum | Standing
+    size: int | None
+    running: bool
+    """These two are for the leader to keep, once it acts on the outcome."""
+
+
+def count_members(gang: Gang) -> Headcount:
+    """It changes nothing."""
     members = {state: each for state, each in gang.pending.items() if not each.problem}
-    started = bool(gang.bound) or any(state.assumption for state in members)
-    if started and any(each.size == gang.size for each in members.values()):
+    started, size = bool(gang.bound) or any(state.is_placed for state in members), gang.size
+    if started and any(each.size == size for each in members.values()):
         # No newcomer may keep a gang that is partly placed from being completed.
-        members = {state: each for state, each in members.items() if each.size in (None, gang.size)}
+        members = {state: each for state, each in members.items() if each.size in (None, size)}
     sizes = {member.size for member in members.values() if member.size is not None}
     if len(sizes) > 1 and not gang.running:
         listed = ", ".join(map(str, sorted(sizes)[:5]))
-        return Standing(GangState.INVALID, f"its members disagree about its size: {listed}")
+        return Headcount(
+            Standing(GangState.INVALID, f"its members disagree about its size: {listed}"), size, False
+        )
     if len(sizes) == 1:
-        gang.size = sizes.pop()
+        size = sizes.pop()
     elif members and not sizes and not started:
-        gang.size = None
-    minimum = gang.minimum
+        size = None
+    minimum = gang.minimum_for(size)
     if minimum is None:
-        if not members:
-            return Standing(GangState.INVALID, next((each.problem for each in gang.pending.values()), ""))
-        return _without_size(gang)
+        invalid = Standing(GangState.INVALID, next((each.problem for each in gang.pending.values()), ""))
+        return Headcount(_without_size(gang) if members else invalid, size, gang.running)
+    placed = len(gang.bound) + len(gang.succeeded)
+    # Too few to complete it, so the others have been and gone.
+    running = gang.running or placed >= minimum or (gang.inherited and placed + len(members) < minimum)
+    return Headcount(
+        RUNNING if running or minimum <= 1 else _quorum(gang, members, minimum, started), size, running
+    )
+
+
+def _quorum(gang: Gang, members: dict[PendingPod, Member], minimum: int, started: bool) -> Quorum | Standing:
     present = [state for state, member in members.items() if member.schedulable]
     placed = [*gang.bound.values(), *gang.succeeded.values()]
-    # Too few to complete it, so the others have been and gone.
-    gang.running |= len(placed) >= minimum or (gang.inherited and len(placed) + len(members) < minimum)
-    gang.inherited = False
-    if gang.running or minimum <= 1:
-        return RUNNING
     role_minimums = Counter(gang.group.role_minimums if gang.group else {})
 
-    def lacking(among: list[Pending]) -> str:
+    def lacking(among: list[PendingPod]) -> str:
         return _lacking([*placed, *(members[state].role for state in among)], minimum, role_minimums)
 
     if reason := lacking(present):
@@ -57,9 +71,9 @@ def quorum_of(gang: Gang) -> Quorum | Standing:
         present = [state for state in present if not members[state].open_checks]
         if not started or lacking(present):
             return Standing(GangState.CHECKS, described(tuple(sorted(checks))))
-    placed += [members[state].role for state in present if state.assumption is not None]
-    candidates = [state for state in present if state.assumption is None]
-    return Quorum(candidates, max(0, minimum - len(placed)), role_minimums - Counter(placed))
+    placed += [members[state].role for state in present if state.is_placed]
+    candidates = [state for state in present if not state.is_placed]
+    return Quorum(candidates, max(0, minimum - len(placed)), role_minimums - Counter(placed), gang.priority)
 
 
 def plural(role: str) -> str:

@@ -1,21 +1,6 @@
-"""What the admin API takes and returns about gangs and checks."""
+"""What the admin API takes and returns about checks."""
 
 from dataclasses import dataclass
-
-
-@dataclass(frozen=True)
-class GangSummary:
-    namespace: str
-    name: str
-    convention: str
-    queue: str
-    state: str
-    waiting_for: str
-    minimum: int
-    """0 while it is not known."""
-    bound: int
-    succeeded: int
-    pending_pods: list[str]
 
 
 @dataclass(frozen=True)
@@ -39,11 +24,6 @@ class CheckOutcome:
     attempt: int
     changed: bool
     ignored_because: str
-
-
-@dataclass(frozen=True)
-class GangList:
-    gangs: list[GangSummary]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,323 @@
+"""Binds the scheduler's backlog while its call waits.
+
+The scheduler places one pod at a time, so it does nothing until we answer. It then sees the binds on its
+watch and drops those pods from its queue. One cycle thus serves a whole backlog.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from heapq import nsmallest
+from itertools import groupby, islice
+from operator import attrgetter
+
+import numpy as np
+
+from extender.cache.cache import Cache
+from extender.cache.rule_query import RuleQuery
+from extender.cache.rule_verdicts import Unanswered
+from extender.cluster.arrays import Mask
+from extender.gangs.gangs import Gangs
+from extender.model.errors import Unavailable
+from extender.model.gangs import gang_of
+from extender.model.pace import Pace
+from extender.model.pod import Pod
+from extender.pods.pending import PendingPod
+from extender.pods.phases import Binding, Bound, Passed, Phase, Queued, Refused
+from extender.pods.queue import GroupKey, Queue, Stage
+from extender.pods.tracker import PodTracker
+from extender.predicates.coverage import why_scheduler_only
+from extender.scheduling.choices import Choices
+from extender.scheduling.sending import Sender
+from extender.scheduling.settings import Settings
+from extender.scheduling.steering import Steering
+from extender.solver.commit import commit
+from extender.solver.demands import likenesses
+from extender.solver.plan import Demand, Plan, Ranking
+from extender.solver.solve import best_of, solve, solve_in_slices
+from extender.solver.view import View
+
+# How long the scheduler's call is held, apart from the last binds.
+HOLD_SECONDS = 1.0
+# More make a plan cheaper for each pod, and more of it is lost when the time is up.
+PLANNED_AT_ONCE = 512
+_SORTED_AT_ONCE = 100
+# A rule that takes longer goes on being asked in the background, and its pods wait for a later call.
+_RULE_WAIT_SECONDS = 0.25
+# The rules of a pod that opted out are asked about this many of its best nodes.
+_NODES_ASKED_AFRESH = 100
+# How long the binds of pods that the scheduler placed without us must have stopped.
+_QUIET_SECONDS = 2.0
+# Looking for parked pods that fit again takes at most this share of the time.
+_PARKED_SHARE = 0.05
+# The scheduler does not try such a pod, or we would refuse it, so it is ahead of nobody.
+_STANDING_ASIDE = ("gated", "terminating", "check", "gang")
+
+Placement = tuple[Pod, str, RuleQuery, Ranking | None, int]
+
+
+class Batch:
+    def __init__(
+        self,
+        cache: Cache,
+        pods: PodTracker,
+        gangs: Gangs,
+        steering: Steering,
+        sender: Sender,
+        choices: Choices,
+        settings: Settings,
+    ) -> None:
+        self.sender = sender
+        self.queue = Queue(pods, cache, self._why_not)
+        self.skipped = Counter[str]()
+        """By reason, the pods that the scheduler placed one at a time."""
+        self.has_run = False
+        self._cache, self._pods, self._gangs = cache, pods, gangs
+        self._steering, self._choices = steering, choices
+        scheduler = settings.scheduler
+        usable = settings.batch and settings.live and scheduler is not None and scheduler.places
+        self._off = "" if usable else "no_scheduler_config" if scheduler is None else "turned_off"
+        # Otherwise the scheduler can bind a pod that we did not place, or that we placed before a restart.
+        self._sees_every_bind = scheduler is not None and scheduler.binds and not scheduler.fails_open
+        self._fails_open = scheduler is not None and scheduler.fails_open
+        self._quiet_at = self._look_at_parked_at = float("-inf")
+        self._turn = asyncio.Lock()
+        self._deadline = 0.0
+        self._priority = 0
+        """That of the pods being bound."""
+        self._overtaken = False
+        pods.listeners.append(self._follow)
+
+    @property
+    def is_running(self) -> bool:
+        return self._turn.locked()
+
+    def why_not(self, pod: Pod) -> str:
+        """Why a batch would not bind the pod, as a label for metrics. Empty if it would."""
+        state = self._pods.pending.get(pod.uid)
+        return self._why_not(state or PendingPod(pod, 0)) or self.sender.why_not
+
+    def count_call(self, pod: Pod) -> None:
+        if not pod.is_unschedulable:
+            self.skipped[self.why_not(pod) or "asked_first"] += 1
+
+    def note_unseen_placements(self) -> None:
+        """The scheduler may hold room that we do not know of, for pods whose binds are still to come."""
+        if not self._sees_every_bind:
+            self._quiet_at = self._pods.clock() + _QUIET_SECONDS
+
+    async def run(self, called: Pod) -> bool:
+        """Binds other pods for up to about a second. Returns whether it bound any."""
+        if self._off or self.sender.why_not:
+            return False
+        state = self._pods.pending.get(called.uid)
+        if self._fails_open and state and not (state.is_placed or isinstance(state.phase, Passed)):
+            # `place` failed, and the scheduler goes on without it.
+            self.note_unseen_placements()
+        async with self._turn:
+            self._deadline = time.monotonic() + HOLD_SECONDS
+            # Each pod is tried once in a call.
+            tried = {state} if state else set()
+            try:
+                while self._may_go_on() and (chosen := await self._next_pods(called, tried)):
+                    await self._place(chosen, tried)
+            finally:
+                sent = await self.sender.finish()
+                self._steering.last_call_at = self._pods.clock()
+        self.has_run |= sent
+        return sent
+
+    async def _next_pods(self, called: Pod, tried: set[PendingPod]) -> list[PendingPod]:
+        """The oldest pods of the highest priority that fits somewhere, unless the scheduler is due first."""
+        queue, pace = self.queue, Pace(started=True)
+        while queue.sort_in(_SORTED_AT_ONCE):
+            await pace()
+        started, self._overtaken = time.monotonic(), False
+        # Parked pods are many, and seldom fit. They matter when others would pass them, or may fit like this.
+        untried = [key.priority for key in queue.batchable if key.stage is Stage.UNTRIED]
+        lowest, everyone = min(untried, default=None), started >= self._look_at_parked_at
+        own = self._cache.key_of(called) if queue.batchable and not everyone else None
+        keys = [
+            key
+            for key in queue.batchable
+            if everyone or (lowest is not None and key.priority >= lowest) or key.key == own
+        ]
+        chosen: list[PendingPod] = []
+        for priority, level in groupby(
+            sorted(keys, key=attrgetter("priority"), reverse=True), attrgetter("priority")
+        ):
+            view = View(self._cache, priority)
+            groups = [queue.batchable[key] for key in level if self._may_fit(view, key)]
+            waiting = (each for group in groups for each in group if each not in tried)
+            if chosen := nsmallest(PLANNED_AT_ONCE, waiting, key=attrgetter("order")):
+                self._priority = priority
+                break
+        if everyone:
+            self._look_at_parked_at = started + (time.monotonic() - started) / _PARKED_SHARE * (not chosen)
+        return [] if not chosen or self._is_scheduler_due(called) else chosen
+
+    def _may_fit(self, view: View, group: GroupKey) -> bool:
+        """A pod that was not tried yet gets its plan in any case, since other pods may make it fit."""
+        if group.stage is Stage.UNTRIED and len(self.queue.batchable[group]) == 1:
+            return True
+        rules = self._cache.rules.so_far(group.key)
+        return bool(view.verdicts(group.key).with_rules(rules).fits().any())
+
+    def _is_scheduler_due(self, called: Pod) -> bool:
+        """Whether a pod of a higher priority needs the scheduler, to be placed or to preempt."""
+        for key, group in (*self.queue.batchable.items(), *self.queue.others.items()):
+            if key.priority > self._priority and key.not_batched not in _STANDING_ASIDE:
+                for state in islice(group, 2) if key.stage is Stage.UNTRIED else ():
+                    # The scheduler is not about to take one that is backing off after an error.
+                    if state.pod.uid != called.uid and state.pod.status.condition("PodScheduled") is None:
+                        return True
+        # Its victims may be gone before its nomination shows and holds their room.
+        return any(each.pod.spec.priority > self._priority for each in self._steering.about_to_be_nominated())
+
+    async def _place(self, chosen: list[PendingPod], tried: set[PendingPod]) -> None:
+        alone = self._must_be_alone(chosen[0])
+        chosen = [each for each in chosen if self._must_be_alone(each) == alone]
+        tried.update(chosen)
+        if not alone:
+            placements = self._placements(*await self._plan([each.pod for each in chosen]))
+            while await self._has_turn() and (some := list(islice(placements, self.sender.free_slots))):
+                self._send(some)
+        for state in chosen if alone else ():
+            if not await self._has_turn():
+                break
+            await self._place_alone(state.pod)
+        if self._overtaken:
+            tried.difference_update(chosen)
+
+    def _must_be_alone(self, state: PendingPod) -> bool:
+        """Whether it opted out, or has a rule that must see each pod placed before the next."""
+        rules = self._cache.rules.by_name
+        counting = bool(rules) and any(
+            rules[name].depends_on_pods for name, _ in self._pods.class_of(state).rules
+        )
+        return counting or self._cache.opt_outs.check(state.pod.metadata)
+
+    async def _plan(self, pods: list[Pod]) -> tuple[Plan, dict[Demand, RuleQuery]]:
+        """Class by class, which is quickest. Only if room is short does the queue's order matter."""
+        likeness = dict(zip((pod.uid for pod in pods), likenesses(View(self._cache), pods), strict=True))
+        classes: dict[int, list[Pod]] = {}
+        for pod in pods:
+            classes.setdefault(likeness[pod.uid], []).append(pod)
+        queries = {each: RuleQuery(self._cache, members[0], fresh=False) for each, members in classes.items()}
+        if self._cache.rules.by_name:
+            await self._ask_rules(list(queries.values()))
+        in_order = [list(run) for _, run in groupby(pods, lambda pod: likeness[pod.uid])]
+        for runs in (list(classes.values()), in_order):
+            view, demands = self._view_behind_higher_priorities(), {}
+            allowed = {each: self._allowed(query) for each, query in queries.items()}
+            for members in runs:
+                each = likeness[members[0].uid]
+                demands[Demand(members[0], len(members), allowed[each], members=members)] = queries[each]
+            plan = await solve_in_slices(view, list(demands))
+            if plan.is_complete or len(in_order) == len(classes):
+                break
+        return plan, demands
+
+    def _view_behind_higher_priorities(self) -> View:
+        """With room set aside for the parked pods of higher priority that only the scheduler may place."""
+        view = View(self._cache, self._priority)
+        ahead = [
+            Demand(next(iter(group)).pod, len(group))
+            for key, group in self.queue.others.items()
+            if key.priority > self._priority and key.not_batched not in (*_STANDING_ASIDE, "nominated")
+        ]
+        solve(view, ahead, scored=False)
+        return view
+
+    async def _ask_rules(self, queries: list[RuleQuery]) -> None:
+        async def ask(query: RuleQuery) -> None:
+            with suppress(Unavailable, TimeoutError):
+                async with asyncio.timeout(_RULE_WAIT_SECONDS):
+                    await query.decide(lambda: self._ruled(query))
+
+        await asyncio.gather(*map(ask, queries))
+
+    def _ruled(self, query: RuleQuery) -> Mask | None:
+        """The nodes that the user's rules allow, of those that could take the pod. Can raise Unanswered."""
+        if not self._cache.rules.by_name or not (key := self._cache.key_of(query.pod)).rules:
+            return None
+        return query.allowed(key, View(self._cache, self._priority).verdicts(key).offerable())
+
+    def _allowed(self, query: RuleQuery) -> Mask | None:
+        try:
+            return self._ruled(query)
+        except Unanswered:
+            return np.zeros(self._cache.cluster.nodes.capacity, np.bool_)
+
+    def _placements(self, plan: Plan, queries: dict[Demand, RuleQuery]) -> Iterator[Placement]:
+        members = {demand: iter(demand.members) for demand in queries}
+        for step in plan.steps:
+            for index, node in enumerate(step.nodes):
+                yield next(members[step.demand]), node, queries[step.demand], step.ranking, index
+
+    async def _place_alone(self, pod: Pod) -> None:
+        cache = self._cache
+        query = RuleQuery(cache, pod, fresh=cache.opt_outs.check(pod.metadata))
+
+        def attempt() -> None:
+            view, key = self._view_behind_higher_priorities(), cache.key_of(pod)
+            rows = np.flatnonzero(view.verdicts(key, fresh=query.fresh).fits())
+            if query.fresh and key.rules and len(rows) > _NODES_ASKED_AFRESH:
+                scores = view.scores.totals(pod, rows, bypass=True)
+                rows = rows[np.argsort(-scores, kind="stable")[:_NODES_ASKED_AFRESH]]
+            if len(rows := query.verdicts(key).passing(rows)):
+                node, ranking = best_of(view, pod, rows, fresh=query.fresh)
+                self._send([(pod, node, query, ranking, 0)])
+
+        with suppress(Unavailable, TimeoutError):
+            async with asyncio.timeout(_RULE_WAIT_SECONDS):
+                await query.decide(attempt)
+
+    def _send(self, placements: Sequence[Placement]) -> None:
+        by_uid = {each[0].uid: each for each in placements}
+        checked = [each[:3] for each in placements]
+        for state in commit(self._cache, self._pods, checked, lambda node: Binding(node, batched=True)):
+            pod, node, _, ranking, index = by_uid[state.pod.uid]
+            self._choices.record(pod.uid, node, ranking, index, batched=True)
+            self._cache.classes.count_batched(self._pods.class_of(state))
+            self.sender.send(state, pod, node)
+
+    async def _has_turn(self) -> bool:
+        """Waits until more binds may be sent."""
+        return await self.sender.wait_for_slots(self._deadline) and self._may_go_on() and not self._overtaken
+
+    def _may_go_on(self) -> bool:
+        pods = self._pods
+        # A pod that the scheduler is choosing a node for holds room that we cannot see.
+        in_the_dark = pods.in_phase[Passed] or pods.clock() < self._quiet_at
+        current = self._cache.cluster.synced and pods.leading and not in_the_dark
+        return current and not self.sender.why_not and time.monotonic() < self._deadline
+
+    def _why_not(self, state: PendingPod) -> str:
+        pod = state.pod
+        if pod.metadata.deletion_timestamp:
+            return "terminating"
+        if state in self._gangs.checks.open:
+            return "check"
+        if pod.spec.scheduling_gates:
+            return "gated"
+        if gang_of(pod) is not None:
+            return "gang"
+        if self._pods.is_nominated_by_scheduler(state):
+            return "nominated"
+        return self._off or (
+            "bind_refused" if state.failed_binds else why_scheduler_only(pod, self._cache.cluster)
+        )
+
+    def _follow(self, state: PendingPod, before: Phase) -> None:
+        if isinstance(state.phase, (Queued, Refused)):
+            ahead = state.pod.spec.priority > self._priority and self._pods.is_ours(state.pod)
+            self._overtaken |= ahead and self.is_running and self._why_not(state) not in _STANDING_ASIDE
+        elif isinstance(state.phase, Bound):
+            ours = self._choices.node_of(state.pod.uid) == state.phase.node
+            if ours and (occupant := self._cache.cluster.ledger.get(state.pod.uid)):
+                occupant.chosen_by_us = True
+            if isinstance(before, (Queued, Refused)) and self._pods.is_ours(state.pod):
+                self.note_unseen_placements()
