@@ -22,7 +22,9 @@ def ask(eqclass, tmp_path):
             (tmp_path / "in.yaml").write_text(given if isinstance(given, str) else yaml.safe_dump_all(given))
             arguments = (*arguments, "-f", tmp_path / "in.yaml")
         outcome = eqclass(*arguments, "--snapshot", tmp_path / "cluster")
-        outcome.json = json.loads(eqclass(*arguments, "--snapshot", tmp_path / "cluster", "-o", "json").out or "{}")
+        outcome.json = json.loads(
+            eqclass(*arguments, "--snapshot", tmp_path / "cluster", "-o", "json").out or "{}"
+        )
         return outcome
 
     return ask
@@ -79,7 +81,9 @@ def test_an_autoscalers_minimum_is_wanted(ask):
     web = b.deployment("web", 1, cpu=2)
     del web["spec"]["replicas"]
     spec = {"minReplicas": 10, "maxReplicas": 20, "scaleTargetRef": {"kind": "Deployment", "name": "web"}}
-    outcome = ask("capacity", given=[web, b.resource("autoscaling/v2", "HorizontalPodAutoscaler", "web", spec=spec)])
+    outcome = ask(
+        "capacity", given=[web, b.resource("autoscaling/v2", "HorizontalPodAutoscaler", "web", spec=spec)]
+    )
     assert (outcome.code, outcome.err) == (3, "eqclass: Deployment/web: room for 6 of 10\n")
 
 
@@ -96,8 +100,14 @@ def test_a_groups_minimum_is_wanted(ask):
 @pytest.mark.parametrize(
     ("spec", "fields"),
     [
-        ({"replicas": 2, "resources": {"requests": {"memory": "64Gi"}}}, "spec.replicas, spec.resources.requests"),
-        ({"run": {"cores": 2, "instances": 20, "template": {"spec": b.pod_spec()}}}, "spec.run.cores, spec.run.instances"),
+        (
+            {"replicas": 2, "resources": {"requests": {"memory": "64Gi"}}},
+            "spec.replicas, spec.resources.requests",
+        ),
+        (
+            {"run": {"cores": 2, "instances": 20, "template": {"spec": b.pod_spec()}}},
+            "spec.run.cores, spec.run.instances",
+        ),
     ],
 )
 def test_a_workload_that_is_not_read_in_full_is_named(ask, beside, spec, fields):
@@ -120,7 +130,10 @@ def test_a_claim_in_the_same_file_counts(ask):
 def test_a_quota_lowers_the_count_and_is_named(ask):
     quota = b.resource("v1", "ResourceQuota", "team", "default", spec={"hard": {"requests.cpu": "4"}})
     cluster, web = [b.node(f"n{index}") for index in range(3)], b.deployment("web", 10, cpu=1)
-    for outcome in (ask("capacity", cluster=[*cluster, quota], given=[web]), ask("capacity", cluster=cluster, given=[quota, web])):
+    for outcome in (
+        ask("capacity", cluster=[*cluster, quota], given=[web]),
+        ask("capacity", cluster=cluster, given=[quota, web]),
+    ):
         assert (outcome.code, outcome.json["replicas"]) == (3, 4)
         assert "The ResourceQuota default/team allows 4 more: requests.cpu has 4 of 4 left" in outcome.out
 
@@ -141,9 +154,13 @@ def test_devices_make_the_answer_unsure(ask):
     assert (outcome.code, outcome.json["unsure"]) == (4, True)
 
 
-@pytest.mark.parametrize(("reason", "message"), [("Unschedulable", "3 no licence"), ("SchedulerError", "refused")])
+@pytest.mark.parametrize(
+    ("reason", "message"), [("Unschedulable", "3 no licence"), ("SchedulerError", "refused")]
+)
 def test_the_schedulers_message_is_shown_and_so_is_a_disagreement(ask, reason, message):
-    status = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": reason, "message": message}]}
+    status = {
+        "conditions": [{"type": "PodScheduled", "status": "False", "reason": reason, "message": message}]
+    }
     cluster = [*THREE, b.pod("small", status=status), b.pod("large", cpu=9, status=status)]
     small, large = (ask("explain", name, cluster=cluster) for name in ("small", "large"))
     assert (small.json["verdict"], large.json["verdict"]) == ("unsure", "too-large")
@@ -155,7 +172,9 @@ def test_the_schedulers_message_is_shown_and_so_is_a_disagreement(ask, reason, m
 def test_without_a_server_every_scheduler_name_is_covered(ask):
     cluster = [*THREE, *b.members("train", 9, cpu=2, schedulerName="eqclass")]
     (waiting,) = ask("explain", "train0", cluster=cluster).json["waiting"]
-    assert [waiting] == ask("explain", "train0", "--scheduler-name", "eqclass", cluster=cluster).json["waiting"]
+    assert [waiting] == ask("explain", "train0", "--scheduler-name", "eqclass", cluster=cluster).json[
+        "waiting"
+    ]
     assert "6" in waiting
     assert len(ask("classes", cluster=cluster).json["classes"][0]["pendingPods"]) == 9
     assert ask("capacity", given=[b.deployment("web", 1, schedulerName="eqclass")]).code == 0
@@ -164,7 +183,9 @@ def test_without_a_server_every_scheduler_name_is_covered(ask):
 def test_the_schedulers_config_applies(ask, tmp_path):
     in_a = {"nodeSelectorTerms": [b.node_term(b.expression(b.ZONE, "In", "a"))]}
     added = {"addedAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": in_a}}
-    profiles = [{"schedulerName": "default-scheduler", "pluginConfig": [{"name": "NodeAffinity", "args": added}]}]
+    profiles = [
+        {"schedulerName": "default-scheduler", "pluginConfig": [{"name": "NodeAffinity", "args": added}]}
+    ]
     config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
     (tmp_path / "scheduler").write_text(json.dumps(config | {"profiles": profiles}))
     flags, web = ["--scheduler-config", tmp_path / "scheduler"], b.deployment("web", 5, cpu=1)
@@ -175,7 +196,9 @@ def test_the_schedulers_config_applies(ask, tmp_path):
 
 def test_replicas_that_repel_each_other_get_a_remedy(ask):
     apart = {"anti_affinity": [b.pod_term(WEB, b.ZONE)]}
-    explained = ask("explain", "web-4", cluster=[*THREE, *pods_of("web", ["n0", "n1", "n2", None, None], **apart)])
+    explained = ask(
+        "explain", "web-4", cluster=[*THREE, *pods_of("web", ["n0", "n1", "n2", None, None], **apart)]
+    )
     counted = ask("capacity", given=[b.deployment("web", 5, **apart)])
     for outcome, answer in ((explained, explained.json), (counted, counted.json["shapes"][0])):
         assert "each of the 3 zones that it may use has one" in outcome.out
@@ -215,7 +238,10 @@ def test_losing_a_zone_lists_the_pods_left_over(ask):
 def test_many_pending_pods_are_a_few_classes(ask):
     pods = [*pods_of("web", [None] * 100, cpu="200m"), *pods_of("api", [None] * 39, cpu=1)]
     piped = ask("capacity", given=json.dumps({"kind": "List", "items": pods}))
-    assert {name: wanted for name, (_, wanted) in counts(piped).items()} == {"ReplicaSet/web": 100, "ReplicaSet/api": 39}
+    assert {name: wanted for name, (_, wanted) in counts(piped).items()} == {
+        "ReplicaSet/web": 100,
+        "ReplicaSet/api": 39,
+    }
     outcome = ask("capacity", "--pending", "--add-node", "n0=auto", cluster=[*THREE, *pods])
     assert (outcome.code, outcome.json["addedNodes"], len(counts(outcome))) == (0, 12, 2)
     assert ask("capacity", "--pending", cluster=[*THREE, *pods]).code == 3
@@ -223,8 +249,13 @@ def test_many_pending_pods_are_a_few_classes(ask):
 
 
 def test_an_opt_out_is_shown_with_its_source(ask):
-    fleet = b.resource("example.com/v1", "Fleet", "blue", "default", annotations={"eqclass.extender/heterogeneous": "true"})
+    fleet = b.resource(
+        "example.com/v1", "Fleet", "blue", "default", annotations={"eqclass.extender/heterogeneous": "true"}
+    )
     cluster = [*THREE, fleet, b.pod("p", owner=fleet), b.pod("q")]
-    assert "It has opted out of the cache, through Fleet/default/blue." in ask("explain", "p", cluster=cluster).out
+    assert (
+        "It has opted out of the cache, through Fleet/default/blue."
+        in ask("explain", "p", cluster=cluster).out
+    )
     assert "opted out" not in ask("explain", "q", cluster=cluster).out
     assert ask("classes", cluster=cluster).out.split()[-2:] == ["Fleet/default/blue", "default/p"]

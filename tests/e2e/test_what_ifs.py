@@ -49,7 +49,9 @@ def left_over_by_namespace(rig, objects):
     def unbound():
         return rig.api.list("Pod", fields="spec.nodeName=")
 
-    rig.wait(lambda: all(each["status"].get("conditions") for each in unbound()), "every pod to be tried", 0.25)
+    rig.wait(
+        lambda: all(each["status"].get("conditions") for each in unbound()), "every pod to be tried", 0.25
+    )
     # A pod that a spread refused is tried again once others are placed.
     rig.wait_until_quiet(2.5)
     return Counter(each["metadata"]["namespace"] for each in unbound())
@@ -111,5 +113,7 @@ def test_a_server_reads_the_pods_of_a_node_to_drain_it(rig):
     answer = rig.eqclass.admin("/v1/capacity", {"removeNodes": ["n1"]})
     assert [each["leftOver"] for each in answer["displaced"]] == [[], ["default/web-n1"]]
     assert (answer["fits"], answer["unmanagedPods"]) == (False, ["default/bare"])
-    more = rig.eqclass.admin("/v1/capacity", {"removeNodes": ["n1"], "addNodes": [{"like": "n2", "auto": True}]})
+    more = rig.eqclass.admin(
+        "/v1/capacity", {"removeNodes": ["n1"], "addNodes": [{"like": "n2", "auto": True}]}
+    )
     assert (more["fits"], more["addedNodes"]) == (True, 1)

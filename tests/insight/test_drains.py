@@ -23,7 +23,14 @@ def replicas(name, nodes, **options):
     """One on each of the nodes. None stands for a pending one."""
     owner = b.resource("apps/v1", "ReplicaSet", name)
     return [
-        b.pod(f"{name}-{index}", labels={"app": name}, owner=owner, node=node, status=node and RUNNING, **options)
+        b.pod(
+            f"{name}-{index}",
+            labels={"app": name},
+            owner=owner,
+            node=node,
+            status=node and RUNNING,
+            **options,
+        )
         for index, node in enumerate(nodes)
     ]
 
@@ -117,7 +124,12 @@ async def test_pending_pods_are_counted_by_class_without_their_own_reservations(
     world.put(*replicas("web", [None] * 5, cpu=1), b.pod("gated", cpu=1, schedulingGates=[{"name": "a"}]))
     world.put(replicas("web", [None], cpu=1)[0] | {"status": {"nominatedNodeName": "a0"}})
     (web,) = (await for_pending(world)).shapes
-    assert (web.name, web.wanted, web.replicas, web.left_over) == ("ReplicaSet/default/web", 5, 4, ["default/web-4"])
+    assert (web.name, web.wanted, web.replicas, web.left_over) == (
+        "ReplicaSet/default/web",
+        5,
+        4,
+        ["default/web-4"],
+    )
 
 
 async def test_copies_run_the_daemons_of_their_original():

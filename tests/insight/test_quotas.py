@@ -2,8 +2,6 @@
 
 import itertools
 
-import pytest
-
 from devkit import ApiError, wait_for
 from devkit import builders as b
 from extender.insight.capacity import capacity
@@ -74,7 +72,9 @@ async def test_the_count_is_what_the_api_server_accepts(cluster, request):
         cluster.api.patch("ResourceQuota", "team", {"status": each["status"]}, namespace, "status")
     # The plugin ignores a quota without a status. It sees them in order, and the last refuses any pod.
     cluster.api.create(quota({"pods": "0"}))
-    cluster.api.patch("ResourceQuota", "team", {"status": quota({"pods": "0"})["status"]}, subresource="status")
+    cluster.api.patch(
+        "ResourceQuota", "team", {"status": quota({"pods": "0"})["status"]}, subresource="status"
+    )
     wait_for(lambda: outcome(b.pod(f"probe-{next(probes)}")) == "refused", what="the quotas to apply")
     for limits, (_, _, options, expected) in zip(quotas, CASES, strict=True):
         pods = [b.pod(f"p{n}", namespace=limits["metadata"]["namespace"], **options) for n in range(MANY)]
@@ -93,7 +93,10 @@ async def test_shapes_share_a_quota_and_one_from_the_input_keeps_what_is_used():
 async def test_new_claims_count():
     template = {"volumeClaimTemplate": {"spec": b.persistent_volume_claim("", storage_class="fast")["spec"]}}
     pod = b.pod("p", volumes=[{"name": "data", "ephemeral": template}])
-    for hard in ({"requests.storage": "2Gi"}, {"fast.storageclass.storage.k8s.io/persistentvolumeclaims": "2"}):
+    for hard in (
+        {"requests.storage": "2Gi"},
+        {"fast.storageclass.storage.k8s.io/persistentvolumeclaims": "2"},
+    ):
         (shape,) = await counted(roomy(b.storage_class("fast"), quota(hard)), pod)
         assert shape.replicas == 2
 
@@ -101,6 +104,9 @@ async def test_new_claims_count():
 async def test_explain_names_a_full_quota_unless_the_pod_exists():
     world, pod = roomy(quota({"pods": "1"}, {"pods": "1"})), b.pod("p")
     answer = await why(world, pod)
-    assert (answer.verdict, answer.waiting[0][:44]) == ("waiting", "The ResourceQuota default/team allows 0 more")
+    assert (answer.verdict, answer.waiting[0][:44]) == (
+        "waiting",
+        "The ResourceQuota default/team allows 0 more",
+    )
     pod["metadata"]["resourceVersion"] = "7"
     assert (await why(world, pod)).verdict == "fits"
