@@ -129,6 +129,7 @@ class Cluster:
                 self._own_version += obj != self._server
                 self._server = obj
                 self.ledger.follow(obj.version)
+                self.namespaces.follow(obj.version)
             case _:
                 self.storage.put(obj)
 

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from extender.model.affinity import Term
 from extender.model.meta import ObjectMeta
+from extender.model.releases import NAMESPACE_SELECTORS_MATCH_NO_LABELS, Version, since
 from extender.model.selectors import NAMESPACE, NOTHING, Requirement, Selector, matches
 
 
@@ -12,6 +13,10 @@ class Namespaces:
         self.version = 0
         self.by_name: dict[str, ObjectMeta] = {}
         self._selected = lru_cache(maxsize=1024)(self._select)
+        self._tries_no_labels = True
+
+    def follow(self, release: Version | None) -> None:
+        self._tries_no_labels = since(NAMESPACE_SELECTORS_MATCH_NO_LABELS, release)
 
     def put(self, metadata: ObjectMeta) -> None:
         old = self.by_name.get(metadata.name)
@@ -27,8 +32,9 @@ class Namespaces:
         """The pods that an incoming pod's term matches, as one selector."""
         names = term.namespaces
         if term.namespace_selector != NOTHING:
-            # kube-scheduler v1.34 also tries the selector on no labels, which then selects every namespace.
-            if matches(term.namespace_selector, {}):
+            if not term.namespace_selector or (
+                self._tries_no_labels and matches(term.namespace_selector, {})
+            ):
                 return term.selector
             names = tuple(sorted({*names, *self._selected(term.namespace_selector)}))
         return (Requirement(NAMESPACE, "In", names), *term.selector)

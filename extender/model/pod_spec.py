@@ -181,6 +181,23 @@ class ContainerStatus(Part, frozen=True):
     allocated_resources: dict[str, Quantity] | None = None
 
 
+class ClaimedResource(Part, frozen=True):
+    name: str = ""
+    quantity: Quantity = "0"
+    per_pod: Quantity = "0"
+    per_container: Quantity = "0"
+
+
+class ClaimStatus(Part, frozen=True):
+    """What a device claim takes of the node's own resources, such as CPUs."""
+
+    containers: tuple[str, ...] = ()
+    resources: dict[str, Quantity] | None = None
+    """In Kubernetes 1.36. Later releases have the two lists instead."""
+    mapping: tuple[ClaimedResource, ...] = ()
+    overhead: tuple[ClaimedResource, ...] = ()
+
+
 class PodStatus(Part, frozen=True):
     phase: str = ""
     nominated_node_name: str = ""
@@ -190,6 +207,7 @@ class PodStatus(Part, frozen=True):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     resources: Resources | None = None
     allocated_resources: dict[str, Quantity] | None = None
+    node_allocatable_resource_claim_statuses: tuple[ClaimStatus, ...] = ()
 
     def condition(self, name: str) -> Condition | None:
         for each in self.conditions:

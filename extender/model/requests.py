@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from extender.model.memo import Memo
-from extender.model.pod_spec import Container, ContainerStatus, PodSpec, PodStatus, Resources
+from extender.model.pod_spec import ClaimStatus, Container, ContainerStatus, PodSpec, PodStatus, Resources
 from extender.model.pod_volumes import PodVolumes
 from extender.model.quantity import MAX_REQUEST, Amounts, Quantity, parse_all, parse_nanos, whole_units
 
@@ -56,6 +56,7 @@ class _Held(NamedTuple):
     allocated: dict[str, Quantity] | None
     infeasible: bool
     """Whether it has refused the resize, so that the spec does not count."""
+    claims: tuple[ClaimStatus, ...]
 
 
 _demands = Memo[Demand]()
@@ -79,7 +80,7 @@ def _demand(spec: PodSpec, held: _Held | None, by_pod: bool) -> Demand:
         if held is not None and by_pod:
             return _largest_total(spec, held, defaults)
         request = _spec_request if held is None else _resized_request(held)
-        return _total(spec, lambda container: defaults | request(container))
+        return _add(_total(spec, lambda container: defaults | request(container)), _claimed(held))
 
     pod_level = _pod_level(spec, held, by_pod)
     overhead = parse_all(spec.overhead) if spec.overhead else {}
@@ -121,7 +122,8 @@ def _spec_request(container: Container) -> Amounts:
 
 
 def _held(status: PodStatus) -> _Held | None:
-    if not (status.container_statuses or status.init_container_statuses or status.resources):
+    claims = status.node_allocatable_resource_claim_statuses
+    if not (status.container_statuses or status.init_container_statuses or status.resources or claims):
         return None
     pending = status.condition("PodResizePending")
     return _Held(
@@ -130,7 +132,18 @@ def _held(status: PodStatus) -> _Held | None:
         status.resources,
         status.allocated_resources,
         infeasible=pending is not None and pending.reason == "Infeasible",
+        claims=claims,
     )
+
+
+def _claimed(held: _Held | None) -> Amounts:
+    total: Amounts = {}
+    for claim in held.claims if held else ():
+        total = _add(total, parse_all(claim.resources or {}))
+        for each in (*claim.mapping, *claim.overhead):
+            once = parse_nanos(each.quantity) + parse_nanos(each.per_pod)
+            total = _add(total, {each.name: once + parse_nanos(each.per_container) * len(claim.containers)})
+    return total
 
 
 def _resized_request(held: _Held) -> Callable[[Container], Amounts]:
@@ -170,10 +183,11 @@ def _largest_total(spec: PodSpec, held: _Held, defaults: Amounts) -> Amounts:
     if held.allocated and held.resources is not None and held.resources.requests:
         total = _larger(parse_all(held.allocated), parse_all(held.resources.requests))
     else:
-        total = _larger(_total(spec, allocated), _total(spec, in_use))
+        total = _larger(_add(_total(spec, allocated), _claimed(held)), _total(spec, in_use))
     if held.infeasible:
         return total
-    return _larger(total, _total(spec, lambda container: defaults | _spec_request(container)))
+    asked = _total(spec, lambda container: defaults | _spec_request(container))
+    return _larger(total, _add(asked, _claimed(held)))
 
 
 def _pod_level(spec: PodSpec, held: _Held | None, by_pod: bool) -> Amounts:

@@ -5,9 +5,9 @@ from extender.cluster.default_spreading import SELECTING_KINDS
 from extender.model.kinds import DEVICE_CLASS
 from extender.model.pod import Pod
 from extender.model.profile import CROSS_NODE_FILTERS, DEFAULT_FILTERS, OtherExtender, Profile
-from extender.model.releases import DEVICES_ARE_SCORED, since
+from extender.model.releases import DEVICES_ARE_SCORED, STORAGE_IS_SCORED, since
 from extender.model.requests import NATIVE_RESOURCES, is_extended
-from extender.predicates.volume_coverage import volumes_need_scheduler
+from extender.predicates.volume_coverage import has_storage_to_score, volumes_need_scheduler
 
 _NONE = frozenset[str]()
 # Without its config, the scheduler may be one that leaves the other two to eqclass.
@@ -59,6 +59,8 @@ def scheduler_must_choose(pod: Pod, cluster: Cluster) -> bool:
         scored = (*dict(profile.strategy.resources), *profile.balanced_resources)
         if any(name in scored for name in devices):
             return True
+    if since(STORAGE_IS_SCORED, cluster.server_version) and has_storage_to_score(pod, cluster):
+        return True
     return bool(pod.spec.resource_claims) and since(DEVICES_ARE_SCORED, cluster.server_version)
 
 

@@ -29,6 +29,21 @@ def volumes_need_scheduler(pod: Pod, cluster: Cluster) -> bool:
     return False
 
 
+def has_storage_to_score(pod: Pod, cluster: Cluster) -> bool:
+    """Whether an unbound claim could take a free volume, or storage of which its driver reports the size."""
+    if (volumes := pod.demand.volumes) is None:
+        return False
+    storage = cluster.storage
+    for claim in filter(None, map(storage.claim, volumes.claims + volumes.ephemeral)):
+        if claim.is_bound or (storage_class := storage.storage_class(claim.storage_class)) is None:
+            continue
+        if storage.may_bind_existing_volume(claim) or not cluster.knows(CSI_DRIVER):
+            return True
+        if (driver := storage.driver(storage_class.provisioner)) and driver.spec.storage_capacity:
+            return True
+    return False
+
+
 def storage_holds(pod: Pod, cluster: Cluster) -> Iterator[str]:
     """Why the scheduler tries no node at all, a sentence for each claim."""
     if (volumes := pod.demand.volumes) is None:

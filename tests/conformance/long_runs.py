@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import operator
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from tests.conformance.oracle import Answer, Oracle
 from tests.conformance.rig import STRATEGIES
 from tests.conformance.shrink import describe_mismatch
 from tests.conformance.storage import record_storage, replay_storage
-from tests.conformance.versions import NAMESPACE_SELECTOR, as_scored_by, reference_for, upgraded
+from tests.conformance.versions import ReferenceFor, following, with_sidecar_ports
 from tests.driver import World
 from tests.reference import Generator
 from tests.reference.random_profiles import ProfileGenerator, ProfileScoringGenerator
@@ -24,15 +25,15 @@ PODS_PER_CLUSTER = 100
 
 
 def run_filters(oracle: Oracle, pod_count: int, first_seed: int) -> int:
-    verdicts, differences, wrong = Counter[str](), Counter[str](), Counter[str]()
+    verdicts, wrong, by_ports = Counter[str](), Counter[str](), 0
     shapes = set()
     for seed, count in _clusters(pod_count, first_seed):
         history = record(oracle, Generator(seed), count)
-        current, touched = upgraded(history, oracle.version)
-        differences.update(touched)
+        current = with_sidecar_ports(history, oracle.version)
+        by_ports += sum(map(operator.ne, history, current))
         subjects = [
-            ("reference", partial(reference_for, oracle.version), history),
-            ("engine", World, current),
+            ("reference", partial(ReferenceFor, oracle.version), history),
+            ("engine", lambda: following(oracle.version, World()), current),
         ]
         for name, new_subject, expected in subjects:
             positions = mismatches(expected, new_subject())
@@ -45,7 +46,7 @@ def run_filters(oracle: Oracle, pod_count: int, first_seed: int) -> int:
             shapes.add(json.dumps([metadata["namespace"], metadata.get("labels"), pod["spec"]]))
             verdicts.update(_first_reasons(answer))
     _print_counts(f"{len(shapes)} distinct pods, {verdicts.total()} node verdicts", verdicts)
-    _print_counts("Pods touched by a known difference", differences)
+    print(f"Pods that differ only by the host ports of sidecars: {by_ports}")
     print(f"Mismatches: engine {wrong['engine']}, reference {wrong['reference']}")
     return wrong.total()
 
@@ -87,34 +88,20 @@ def run_storage(oracle: Oracle, pod_count: int, first_seed: int) -> int:
 
 
 def run_scores(oracle: Oracle, pod_count: int, first_seed: int) -> int:
-    ranked, differences, wrong, compared = Counter[str](), Counter[str](), Counter[str](), 0
+    ranked, wrong, compared = Counter[str](), Counter[str](), 0
     for seed, count in _clusters(pod_count, first_seed):
         strategy = STRATEGIES[seed % len(STRATEGIES)]
         history = scores.record(oracle, ScoringGenerator(seed), count, strategy)
-        adjusted = [
-            step._replace(pod=as_scored_by(oracle.version, step.pod))
-            if isinstance(step, scores.Scored)
-            else step
-            for step in history
-        ]
-        for each, allowed in zip(
-            scores.compare(history, scores.world_for(strategy)),
-            scores.compare(adjusted, scores.world_for(strategy)),
-            strict=True,
-        ):
+        for each in scores.compare(history, following(oracle.version, scores.world_for(strategy))):
             scorer = strategy if each.plugin == "NodeResourcesFit" else each.plugin
             compared += len(each.theirs)
             ranked[scorer] += each.ranks_nodes
             if each.ours == each.theirs:
                 continue
-            if allowed.ours == each.theirs:
-                differences[NAMESPACE_SELECTOR] += 1
-                continue
             if not wrong[scorer]:
                 print(f"{scorer} is wrong on seed {seed}.\n{each.describe()}", flush=True)
             wrong[scorer] += 1
     _print_counts(f"{compared} scores. Pods for which a scorer told the nodes apart", ranked)
-    _print_counts("Pods touched by a known difference", differences)
     print(f"Mismatches: {wrong.total()}", *(f"{scorer} {count}" for scorer, count in wrong.items()))
     return wrong.total()
 

@@ -8,7 +8,7 @@ from devkit import ApiError
 from devkit import builders as b
 from tests.conformance.history import Asked, History, Reference, Subject, replay
 from tests.conformance.oracle import Answer, Oracle
-from tests.conformance.versions import reference_for
+from tests.conformance.versions import ReferenceFor
 from tests.reference import Change
 from tests.reference.generator import key_of
 from tests.reference.vocabulary import NAMESPACES
@@ -32,7 +32,7 @@ def describe_mismatch(history: History, position: int, new_subject: Callable[[],
     steps = [{"ask": step.pod} if isinstance(step, Asked) else {step.action: step.obj} for step in case]
     answers = {
         "under test": _last_answer(case, new_subject()),
-        "reference": _last_answer(case, reference_for(oracle.version)),
+        "reference": _last_answer(case, ReferenceFor(oracle.version)),
     }
     try:
         answers[f"kube-scheduler v{oracle.version}"] = _on_scheduler(case, oracle)[-1].answer

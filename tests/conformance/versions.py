@@ -1,68 +1,48 @@
-"""Where an older scheduler decides differently from v1.34.3, which the engine follows."""
-
-import copy
-from collections import Counter
+"""Where an older scheduler decides differently from v1.34.3."""
 
 from devkit import PREVIOUS_VERSION
-from devkit import builders as b
+from extender.model.kinds import OPTIONAL_KINDS
+from extender.model.server_info import ServerInfo
 from tests.conformance.history import History, Reference, replay
 from tests.conformance.oracle import Answer
+from tests.driver import World
 from tests.reference.generator import reasons_among
-from tests.reference.matching import dig
-from tests.reference.random_scoring import PREFERRED
-
-SIDECAR_PORTS = "host ports of sidecars are ignored"
-NAMESPACE_SELECTOR = "a namespace selector is not tried on empty labels"
-DIFFERENCES = {PREVIOUS_VERSION: {SIDECAR_PORTS, NAMESPACE_SELECTOR}}
 
 
-class ReferenceWith(Reference):
-    def __init__(self, differences: set[str]) -> None:
+class ReferenceFor(Reference):
+    """v1.33 ignores the host ports of sidecars, and tries no namespace selector on empty labels."""
+
+    def __init__(self, version: str, *, with_sidecar_ports: bool = False) -> None:
         super().__init__()
-        self._differences = differences
+        self._is_old = version == PREVIOUS_VERSION
+        self._ignores_ports = self._is_old and not with_sidecar_ports
 
     def reasons(self, pod: dict) -> Answer:
         objects = [*self.objects.values()]
-        if SIDECAR_PORTS in self._differences:
+        if self._ignores_ports:
             pod, *objects = map(_without_init_ports, [pod, *objects])
-        return reasons_among(objects, pod, empty_labels_quirk=NAMESPACE_SELECTOR not in self._differences)
+        return reasons_among(objects, pod, empty_labels_quirk=not self._is_old)
 
 
-def reference_for(version: str) -> Reference:
-    return ReferenceWith(DIFFERENCES.get(version, set()))
+def following(version: str, world: World) -> World:
+    """The world, told the API server's version."""
+    major, minor, _ = map(int, version.split("."))
+    world.engine.put(ServerInfo(version=(major, minor), listed=tuple(OPTIONAL_KINDS)))
+    return world
 
 
-def upgraded(history: History, version: str) -> tuple[History, Counter[str]]:
-    """The history as v1.34.3 would answer it, and how many answers each difference touched.
+def with_sidecar_ports(history: History, version: str) -> History:
+    """The history as it would be if the scheduler counted the host ports of sidecars, as eqclass does.
 
-    An answer is replaced only if the listed differences explain it exactly.
+    An answer is replaced only if that explains it exactly.
     """
-    differences = DIFFERENCES.get(version, set())
-    result, touched = list(history), Counter[str]()
-    if not differences:
-        return result, touched
-    old, new = (dict(replay(history, subject)) for subject in (reference_for(version), Reference()))
-    explained = [position for position in old if history[position].answer == old[position] != new[position]]
-    for position in explained:
-        result[position] = history[position]._replace(answer=new[position])
-    for difference in differences:
-        without_it = dict(replay(history, ReferenceWith(differences - {difference})))
-        touched[difference] = sum(without_it[position] != old[position] for position in explained)
-    return result, touched
-
-
-def as_scored_by(version: str, pod: dict) -> dict:
-    """A pod that v1.34.3 scores as `version` scores this one."""
-    if NAMESPACE_SELECTOR not in DIFFERENCES.get(version, ()):
-        return pod
-    pod = copy.deepcopy(pod)
-    # True of every real namespace, and false of empty labels.
-    is_real = b.expression("kubernetes.io/metadata.name", "Exists")
-    for kind in ("podAffinity", "podAntiAffinity"):
-        for each in dig(pod, "spec", "affinity", kind, PREFERRED, default=[]):
-            if (selector := each["podAffinityTerm"].get("namespaceSelector")) is not None:
-                selector.setdefault("matchExpressions", []).append(is_real)
-    return pod
+    if version != PREVIOUS_VERSION:
+        return history
+    old, new = (dict(replay(history, ReferenceFor(version, with_sidecar_ports=on))) for on in (False, True))
+    return [
+        step._replace(answer=new[position]) if position in old and step.answer == old[position] else step
+        for position, step in enumerate(history)
+    ]
 
 
 def _without_init_ports(obj: dict) -> dict:

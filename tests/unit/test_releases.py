@@ -5,7 +5,7 @@ import pytest
 from devkit import builders as b
 from extender.model.kinds import OPTIONAL_KINDS
 from extender.model.server_info import ServerInfo
-from extender.predicates.coverage import why_scheduler_only
+from extender.predicates.coverage import scheduler_must_choose, why_scheduler_only
 from extender.solver.plan import Demand
 from extender.solver.solve import solve
 from extender.solver.view import View
@@ -135,3 +135,43 @@ def test_eviction_responders_split_no_class():
     world, pod = on(37, b.node("n")), b.pod("p", evictionResponders=[{"name": "example.com/drain"}])
     assert world.class_id(pod) == world.class_id(b.pod("q"))
     assert not why_scheduler_only(decode(pod), world.engine.cluster)
+
+
+CLAIMED_IN_LISTS = {
+    "mapping": [{"name": "cpu", "quantity": "2"}],
+    "overhead": [{"name": "cpu", "perPod": "1", "perContainer": "500m"}],
+}
+
+
+@pytest.mark.parametrize(("minor", "claimed"), [(36, {"resources": {"cpu": "4"}}), (37, CLAIMED_IN_LISTS)])
+def test_cpus_that_a_device_claim_took_are_not_given_out_again(minor, claimed):
+    status = {"nodeAllocatableResourceClaimStatuses": [{"containers": ["a", "b"], **claimed}]}
+    containers = [b.container("a", cpu="1"), b.container("b")]
+    running = b.pod("x", node="n", containers=containers, status=status)
+    assert cpus_taken(on(minor, b.node("n"), running)) == 5
+
+
+@pytest.mark.parametrize(
+    ("minor", "source", "left_to_scheduler"),
+    [(37, "reported", True), (37, "free", True), (37, "plain", False), (36, "reported", False)],
+)
+def test_the_scheduler_chooses_by_free_storage_from_1_37(minor, source, left_to_scheduler):
+    driver = b.resource("storage.k8s.io/v1", "CSIDriver", "reported", spec={"storageCapacity": True})
+    free = b.persistent_volume("free", storage_class="free") | {"status": {"phase": "Available"}}
+    claim = b.persistent_volume_claim("data", storage_class=source)
+    world = on(minor, driver, free, b.storage_class(source, provisioner=source), claim)
+    pod, cluster = decode(b.pod("p", claims=["data"])), world.engine.cluster
+    assert scheduler_must_choose(pod, cluster) == left_to_scheduler
+    world.put(
+        b.persistent_volume("own"), b.persistent_volume_claim("data", volume="own", storage_class=source)
+    )
+    assert not scheduler_must_choose(pod, cluster)
+
+
+@pytest.mark.parametrize(("minor", "nodes"), [(33, ["n"]), (34, [])])
+def test_a_namespace_selector_that_only_excludes_selects_every_namespace_from_1_34(minor, nodes):
+    running = b.pod("x", node="n", namespace="red", labels={"app": "db"})
+    world = on(minor, b.node("n"), b.namespace("red", labels={"team": "red"}), running)
+    others = b.selector(None, b.expression("team", "NotIn", "red"))
+    term = b.pod_term({"app": "db"}, b.HOSTNAME, namespaceSelector=others)
+    assert fitting(world, b.pod("p", anti_affinity=[term])) == nodes
