@@ -96,6 +96,11 @@ def capacity(
             for each, count in zip(templates, wanted, strict=True)
         ]
         answer = source.ask("/v1/capacity", request)
+        unsure = answer["unsure"]
+        if unsure and wanted and not stop:
+            # The doubt may be only about replicas beyond those that are wanted.
+            request["shapes"][0]["replicas"] = wanted[0]
+            unsure = source.ask("/v1/capacity", request)["unsure"]
     shapes = [{"wanted": wanted[-1] if wanted else 0} | shape for shape in answer["shapes"]]
     if output is Format.JSON:
         print_json(answer)
@@ -110,7 +115,7 @@ def capacity(
         for line in first_few(lines, _MAX_SHORTFALLS):
             print(f"eqclass: {one_line(line)}", file=sys.stderr)
         raise typer.Exit(DOES_NOT_FIT)
-    if answer["unsure"] or (read and read.unread):
+    if unsure or (read and read.unread):
         print("eqclass: what was counted fits, but not all could be read or evaluated", file=sys.stderr)
         raise typer.Exit(UNSURE)
 

@@ -14,6 +14,7 @@ from extender.insight.drain import blocking_budgets
 from extender.insight.packing import MAX_REPLICAS, Job, Outcome, Packing, selected_nodes
 from extender.insight.question import Question
 from extender.insight.shapes import Shape, pending_pods, shapes_of, stays_with_its_node
+from extender.insight.storage import use_storage
 from extender.insight.what_if import MAX_COPIES, WhatIf
 from extender.model.api_server import ApiError
 from extender.model.errors import BadInput, Unavailable
@@ -22,6 +23,7 @@ from extender.model.node import ZONE
 from extender.model.pace import Pace
 from extender.model.pod import Pod
 from extender.scheduling.engine import Engine
+from extender.solver.view import View
 
 MAX_SHAPES = 100
 # Each try of a change is an evaluation of every node.
@@ -47,10 +49,15 @@ async def capacity(
     added = [(nodes.views(nodes.rows([like]))[0], number) for like, number in what_if.add]
     evicted, daemons = await _running_pods(engine, removed, {like for like, _ in what_if.add}, pace)
     waiting = pending_pods(engine) if pending else []
-    displaced = await shapes_of(engine.cache, evicted, pace)
-    asked = [*await shapes_of(engine.cache, waiting, pace), *shapes]
-    uids = [pod.uid for pod in waiting]
-    job = Job(Question(engine.cache), [*displaced, *asked], uids, removed, added, daemons, what_if.objects)
+    gone = [key for pod in evicted if pod.demand.volumes for key in pod.demand.volumes.ephemeral]
+    view = View(engine.cache)
+    if any(pod.demand.volumes for pod in (*evicted, *waiting)):
+        view.isolate()
+        use_storage(view, what_if.objects, gone)
+    displaced = await shapes_of(view, evicted, pace)
+    asked = [*await shapes_of(view, waiting, pace), *shapes]
+    uids, every = [pod.uid for pod in waiting], [*displaced, *asked]
+    job = Job(Question(engine.cache), every, uids, removed, added, daemons, what_if.objects, gone)
 
     copies, notes = await _fewest_copies(job, auto, pace) if auto else (0, [])
     packing = await Packing(job, copies, pace).run()
@@ -61,11 +68,13 @@ async def capacity(
     doubts, unsure = list[str](), False
     for shape in job.shapes:
         await pace()
-        key = packing.view.key_of(shape.pod)
-        unknown = [*not_evaluated(engine, shape.pod, packing.view.cluster), *job.question.failures_for(key)]
+        pod, seen = shape.pod, packing.view.cluster
+        several = packing.outcomes[shape].placed > 1 and not shape.members
+        failures = job.question.failures_for(packing.view.key_of(pod))
+        unknown = [*not_evaluated(engine, pod, seen, copies=several), *failures]
         doubts += (f"{shape.name}: {each}" for each in unknown)
         if unknown and not unsure:
-            unsure = is_unsure(engine, shape.pod, packing.view.cluster) or bool(job.question.failures)
+            unsure = is_unsure(engine, pod, seen, copies=several) or bool(failures)
     for shape in asked:
         await pace()
         notes += _notes_on_shape(engine, shape, packing)
@@ -163,7 +172,7 @@ class _Report:
         packing, shape, placed = self._packing, outcome.shape, outcome.placed
         lacks_nodes, zones = placed < outcome.demand.count, packing.nodes.labels.column(ZONE)
         at_least = not packing.finished if lacks_nodes else placed == MAX_REPLICAS != outcome.wanted
-        reasons, summary, changes = [], "" if lacks_nodes else outcome.quota, []
+        reasons, summary, changes = [], "" if lacks_nodes else outcome.held_back, []
         if lacks_nodes and not at_least:
             last = packing.evaluate(outcome)
             reasons = last.reasons(
@@ -192,9 +201,10 @@ class _Report:
 def _notes_on_shape(engine: Engine, shape: Shape, packing: Packing) -> Iterator[str]:
     pod, outcome = shape.pod, packing.outcomes[shape]
     for sentence in waiting_for(engine, pod, packing.view.cluster):
-        yield f"{shape.name}: {sentence}"
-    if outcome.quota and outcome.placed < outcome.demand.count < (outcome.wanted or 0):
-        yield f"{shape.name}: {outcome.quota}"
+        if sentence != outcome.held_back:
+            yield f"{shape.name}: {sentence}"
+    if outcome.held_back and outcome.placed < outcome.demand.count < (outcome.wanted or 0):
+        yield f"{shape.name}: {outcome.held_back}"
     if pod.spec.node_name:
         # As in the manifest of a running pod.
         yield f"{shape.name}: It has spec.nodeName. Remove that to count the other nodes."

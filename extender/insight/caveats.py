@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from extender.cluster.cluster import Cluster
 from extender.insight import wording
 from extender.model.kinds import DEVICE_CLASS
 from extender.model.pod import Pod
 from extender.predicates.coverage import why_scheduler_only
+from extender.predicates.volume_coverage import storage_doubts, storage_holds
 from extender.scheduling.engine import Engine
 
 
@@ -18,34 +17,28 @@ def waiting_for(engine: Engine, pod: Pod, cluster: Cluster | None = None) -> Ite
         yield "It is being deleted."
     if gates := len(pod.spec.scheduling_gates):
         yield f"It has {wording.counted(gates, 'scheduling gate')}."
-    storage = (cluster or engine.cluster).storage
-    for name in pod.claim_names(ephemeral=False):
-        claim = storage.claims.get((pod.metadata.namespace, name))
-        if claim is None:
-            yield f"The claim {name} does not exist."
-        elif claim.metadata.deletion_timestamp:
-            yield f"The claim {name} is being deleted."
-        elif not claim.is_bound:
-            storage_class = storage.classes.get(claim.storage_class)
-            late = storage_class is not None and storage_class.volume_binding_mode == "WaitForFirstConsumer"
-            if claim.spec.volume_name or not late:
-                yield f"The claim {name} is not bound yet."
+    yield from storage_holds(pod, cluster or engine.cluster)
     yield from engine.why_waiting(pod)
 
 
-def is_unsure(engine: Engine, pod: Pod, cluster: Cluster) -> bool:
+def is_unsure(engine: Engine, pod: Pod, cluster: Cluster, *, copies: bool = False) -> bool:
     """A file that does not say what was listed is taken for the whole cluster, though with a note."""
-    if cluster.server_version is None:
-        pod = replace(pod, spec=replace(pod.spec, volumes=()))
-    return any(not_evaluated(engine, pod, cluster))
+    whole = cluster.server_version is None
+    return any(_beyond_storage(engine, pod, cluster)) or any(
+        storage_doubts(pod, cluster, replicas=copies, all_read=whole)
+    )
 
 
-def not_evaluated(engine: Engine, pod: Pod, cluster: Cluster) -> Iterator[str]:
+def not_evaluated(engine: Engine, pod: Pod, cluster: Cluster, *, copies: bool = False) -> Iterator[str]:
+    """With `copies`, also what may keep more pods of its template off a node."""
+    yield from storage_doubts(pod, cluster, replicas=copies)
+    yield from _beyond_storage(engine, pod, cluster)
+
+
+def _beyond_storage(engine: Engine, pod: Pod, cluster: Cluster) -> Iterator[str]:
     spec = pod.spec
     if spec.resource_claims:
         yield "It has resource claims, and only the scheduler knows where the devices are."
-    if any(volume.is_disk for volume in spec.volumes):
-        yield "It has disks, and only the scheduler checks attach limits, access modes and storage capacity."
     for name, _ in pod.demand.amounts:
         # Where the DeviceClasses are not known, only the nodes that advertise it count.
         if cluster.supplied_by_devices(name) and cluster.knows(DEVICE_CLASS):

@@ -17,7 +17,7 @@ from extender.insight.diagnosis import diagnose
 from extender.insight.evaluation import Evaluation
 from extender.insight.question import Question
 from extender.insight.quotas import Quotas, exists
-from extender.insight.storage import use_storage
+from extender.insight.storage import unbound_claims, use_storage
 from extender.insight.what_if import Given
 from extender.model.errors import BadInput
 from extender.model.gangs import gang_of
@@ -32,6 +32,8 @@ MAX_CLASSES = 1000
 _MAX_CAVEATS = 10
 # Per gang. Its members wait together, and asking about one can mean planning for all.
 _MEMBERS_ASKED = 2
+# Per class. Its pods may ask for different volumes.
+_MAX_EXAMPLES = 8
 _MAX_MESSAGE = 4096
 
 
@@ -49,7 +51,8 @@ async def explain(
         view = View.for_pod(engine.cache, pod)
         if per_node:
             view.isolate()
-        use_storage(view, [pod], given)
+        if pod.demand.volumes is not None:
+            use_storage(view, given)
         evaluation = Evaluation(view, pod, fresh=asking.opted_out)
         evaluation.ask_rules(asking, evaluation.fits())
         if per_node or not evaluation.fits().any():
@@ -116,7 +119,7 @@ async def explain_pending(engine: Engine, namespace: str = "", limit: int = DEFA
 async def explain_class(engine: Engine, pods: list[Pod], pace: Pace, question: Question) -> PendingClass:
     waiting, unknown, names, owners = set[str](), set[str](), [], set[str]()
     # The pod that is worst off speaks for the class: one that holds no room, is held back, or was tried.
-    example, example_rank = pods[0], (False, False, False)
+    examples = dict[object, tuple[tuple[bool, ...], Pod]]()
     asked = Counter[object]()
     for pod in pods:
         await pace()
@@ -126,11 +129,12 @@ async def explain_class(engine: Engine, pods: list[Pod], pace: Pace, question: Q
         unknown.update(not_evaluated(engine, pod, engine.cluster))
         names.append(pod.full_name)
         owners.update(filter(None, [pod.metadata.controller_name]))
-        if (
-            rank := (engine.cluster.ledger.get(pod.uid) is None, bool(holds), bool(_scheduler_message(pod)))
-        ) > example_rank:
-            example, example_rank = pod, rank
-    explanation = await explain(engine, example, question=question)
+        rank = engine.cluster.ledger.get(pod.uid) is None, bool(holds), bool(_scheduler_message(pod))
+        if (claims := unbound_claims(pod, engine.cluster)) not in examples or rank > examples[claims][0]:
+            examples[claims] = rank, pod
+    tried = sorted(examples.values(), key=lambda each: each[0], reverse=True)[:_MAX_EXAMPLES]
+    explanations = [await explain(engine, pod, question=question) for _, pod in tried]
+    explanation = min(explanations, key=lambda each: each.feasible_nodes > 0)
     unknown.update(explanation.not_evaluated)
     holds, doubts = (wording.first_few(sorted(each), _MAX_CAVEATS) for each in (waiting, unknown))
     for_all = replace(explanation, waiting=holds, not_evaluated=doubts)

@@ -20,9 +20,11 @@ from extender.model.node import NodeView
 from extender.model.pace import Pace
 from extender.model.pod import Pod
 from extender.model.requests import ANY_IP, NATIVE_RESOURCES, HostPort
+from extender.model.storage import ClaimKey
 from extender.predicates.node_affinity import NamedNodes, NodeAffinity
 from extender.predicates.node_name import NodeName
 from extender.predicates.taint_toleration import TaintToleration
+from extender.predicates.volume_coverage import storage_holds
 from extender.solver.plan import Demand, Plan, Step
 from extender.solver.solve import rounds
 from extender.solver.view import View
@@ -50,6 +52,8 @@ class Job:
     daemons: Mapping[str, Sequence[Pod]]
     """By node, the pods that a copy of it runs too."""
     objects: Sequence[Given]
+    gone_claims: Sequence[ClaimKey]
+    """The ephemeral ones of evicted pods. Their successors get new ones."""
 
 
 @dataclass(eq=False)
@@ -59,11 +63,17 @@ class Outcome:
     shape: Shape
     wanted: int | None
     demand: Demand
-    quota: str
+    held_back: str
     """Why the demand is for fewer than are wanted, if it is."""
     rules: list[Obstacle]
     steps: list[Step] = field(default_factory=list)
     placed: int = 0
+
+    @property
+    def next_pod(self) -> Pod:
+        """The first that has no node. Those before it may have taken volumes."""
+        waiting = self.shape.members[self.placed : self.placed + 1]
+        return waiting[0] if waiting and self.shape.pod.demand.volumes else self.shape.pod
 
     def by_row(self, rows: int) -> Integers:
         total = np.zeros(rows, np.int64)
@@ -109,7 +119,7 @@ class Packing:
 
     def evaluate(self, outcome: Outcome) -> Evaluation:
         """One more replica, beside all that have been placed so far."""
-        evaluation = Evaluation(self.view, outcome.shape.pod, self.names)
+        evaluation = Evaluation(self.view, outcome.next_pod, self.names)
         evaluation.obstacles += outcome.rules
         return evaluation
 
@@ -120,7 +130,7 @@ class Packing:
         name, refusals = self.nodes.names[row], {}
         for outcome in (*(each for each in self.outcomes.values() if each.shape.per_node), *short):
             await self._pace()
-            pod = outcome.shape.pod
+            pod = outcome.next_pod
             reasons = (await self._ask_rules(pod, [name])).reasons()
             if outcome.shape.per_node and not reasons:
                 self.view.add(pod, rows, np.ones(1, np.int64))
@@ -130,7 +140,8 @@ class Packing:
 
     async def _imagine(self) -> None:
         job, ledger = self.job, self.view.cluster.ledger
-        use_storage(self.view, [each.pod for each in job.shapes], job.objects)
+        if any(each.pod.demand.volumes for each in job.shapes):
+            use_storage(self.view, job.objects, job.gone_claims)
         for shape in job.shapes:
             # A volume that only one pod may use is free once that pod has left.
             for pod in shape.members if shape.pod.uses_disks_or_devices else ():
@@ -149,7 +160,7 @@ class Packing:
         for _ in range(number):
             await self._pace()
             self._serial += 1
-            self.view.add_node(copy := copy_of(original, self._serial))
+            self.view.add_node(copy := copy_of(original, self._serial), like=original.name)
             names.append(copy.metadata.name)
         rows = self.nodes.rows(names)
         for pod in self.job.daemons.get(original.name, ()) if number else ():
@@ -169,10 +180,12 @@ class Packing:
                 # A port of its own keeps two replicas off one node.
                 port = HostPort("per node", len(self.outcomes), ANY_IP)
                 pod = replace(pod, demand=pod.demand._replace(ports=(*pod.demand.ports, port)))
-        count, quota = MAX_REPLICAS if wanted is None else wanted, ""
-        if not (shape.members or exists(pod)):
-            count, quota = quotas.take(shape.pod, count)
-        return Outcome(shape, wanted, Demand(pod, count, allowed), quota, rules)
+        count, held_back = MAX_REPLICAS if wanted is None else wanted, ""
+        if hold := next(storage_holds(pod, self.view.cluster), ""):
+            count, held_back = 0, hold if count else ""
+        elif not (shape.members or exists(pod)):
+            count, held_back = quotas.take(shape.pod, count)
+        return Outcome(shape, wanted, Demand(pod, count, allowed, members=shape.members), held_back, rules)
 
     async def _ask_rules(self, pod: Pod, names: list[str]) -> Evaluation:
         evaluation, question = Evaluation(self.view, pod, names), self.job.question

@@ -1,18 +1,20 @@
 """The pods that a capacity question places: new replicas, pending pods, and those of removed nodes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import msgspec
 from msgspec.structs import replace
 
-from extender.cache.cache import Cache
 from extender.cluster.ledger import Hold
 from extender.cluster.lookalikes import selectable_labels
 from extender.model.pace import Pace
 from extender.model.pod import Pod
+from extender.predicates.volume_coverage import storage_doubts, storage_holds
 from extender.scheduling.engine import Engine
+from extender.solver.demands import _shareable as shareable_volumes
+from extender.solver.view import View
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,20 +45,28 @@ def pending_pods(engine: Engine) -> list[Pod]:
     ]
 
 
-async def shapes_of(cache: Cache, pods: Sequence[Pod], pace: Pace) -> list[Shape]:
+async def shapes_of(view: View, pods: Sequence[Pod], pace: Pace) -> list[Shape]:
     """One for each class, as the pods would be if they had no node."""
-    by_class = defaultdict[Hashable, list[Pod]](list)
+    by_class, cluster, users = defaultdict[Hashable, list[Pod]](list), view.cluster, Counter[Hashable]()
+    for pod in pods:
+        await pace()
+        users.update(shareable_volumes(pod, cluster.storage))
+    selected, shapes = set[str](), list[Shape]()
     for pod in pods:
         await pace()
         pod = replace(pod, spec=replace(pod.spec, node_name=""))
-        own = (pod.metadata.namespace, pod.spec.priority, pod.terms, pod.demand, *pod.claim_names())
-        by_class[cache.key_of(pod), pod.spec.scheduler_name, bool(pod.spec.resource_claims), own].append(pod)
-    selected, shapes = set[str](), list[Shape]()
-    for first, *_ in by_class.values():
-        selected |= cache.key_of(first).spread_labels
-        selected.update(
-            each.key for term in (*first.terms.affinity, *first.terms.anti_affinity) for each in term.selector
+        spec, key = pod.spec, view.key_of(pod)
+        volumes = pod.demand.volumes and (
+            frozenset(each for each in shareable_volumes(pod, cluster.storage) if users[each] > 1),
+            any(storage_holds(pod, cluster)),
+            any(storage_doubts(pod, cluster, all_read=True)),
         )
+        own = (pod.metadata.namespace, spec.priority, spec.scheduler_name, bool(spec.resource_claims))
+        alike = by_class[key, own, pod.terms, pod.demand.with_volumes(None), pod.unknown_parts, volumes]
+        if not alike:
+            terms = (*pod.terms.affinity, *pod.terms.anti_affinity)
+            selected.update(key.spread_labels, (each.key for term in terms for each in term.selector))
+        alike.append(pod)
     for members in by_class.values():
         by_labels = defaultdict[Hashable, list[Pod]](list)
         for pod in members:

@@ -10,7 +10,7 @@ from extender.cluster.nodes import NodeTable
 from extender.model.errors import BadInput
 from extender.model.kinds import CLAIM, QUOTA, STORAGE_CLASS, VOLUME, Kind
 from extender.model.meta import ObjectMeta
-from extender.model.node import HOSTNAME, Node, NodeSpec, NodeStatus, NodeView
+from extender.model.node import HOSTNAME, ZONE, Node, NodeSpec, NodeStatus, NodeView
 from extender.model.quantity import Quantity
 from extender.model.quota import ResourceQuota
 from extender.model.selectors import parse_selector
@@ -60,7 +60,9 @@ def original_of(name: str) -> str:
 
 def copy_of(original: NodeView, serial: int) -> Node:
     name = f"{original.name}{_COPY_MARK}{serial}"
-    labels = original.labels | ({HOSTNAME: name} if HOSTNAME in original.labels else {})
+    # Storage drivers name the node in labels of their own, and a copy must not reach its local volumes.
+    own = original.name, original.labels.get(HOSTNAME)
+    labels = {key: name if value in own and key != ZONE else value for key, value in original.labels.items()}
     room: dict[str, Quantity] = {
         each: f"{amount}m" if each == "cpu" else amount for each, amount in original.allocatable.items()
     }

@@ -191,8 +191,6 @@ def _add_workload(
         apply_defaults(pod, notes)
         if "uid" not in metadata:  # A pod that was read from a cluster has been through this.
             admission.admit(pod, notes)
-        if any("ephemeral" in volume for volume in pod["spec"].get("volumes", ())):
-            notes.append("each pod gets a new volume, and where its storage can be made is not checked")
         POD.decode(json.dumps(pod).encode())
         read.templates.append(
             Template(

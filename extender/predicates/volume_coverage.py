@@ -64,13 +64,17 @@ def storage_holds(pod: Pod, cluster: Cluster) -> Iterator[str]:
             yield f"The claim {name} is not bound yet."
 
 
-def storage_doubts(pod: Pod, cluster: Cluster, *, replicas: bool = False) -> Iterator[str]:
+def storage_doubts(
+    pod: Pod, cluster: Cluster, *, replicas: bool = False, all_read: bool = False
+) -> Iterator[str]:
     """What may still keep the pod off a node that a view with `foresee_bindings` passes, in sentences.
 
-    With `replicas`, also what may keep its copies off.
+    With `replicas`, also what may keep its copies off. With `all_read`, an unlisted kind has no objects.
     """
     volumes, bindings = pod.demand.volumes, _bindings(cluster)
-    if any(each.is_disk for each in pod.spec.volumes) and not cluster.knows(CSI_NODE, ATTACHMENT):
+    if any(each.is_disk for each in pod.spec.volumes) and not (
+        all_read or cluster.knows(CSI_NODE, ATTACHMENT)
+    ):
         yield "It has disks, and the attach limits and attachments of the nodes could not be read."
     if volumes is None:
         return
@@ -87,7 +91,7 @@ def storage_doubts(pod: Pod, cluster: Cluster, *, replicas: bool = False) -> Ite
         if not storage_class.waits_for_pod:
             if bindings.is_new(claim):
                 yield f"The claim {name} gets its volume before the pod is placed, maybe out of its reach."
-        elif not cluster.knows(CSI_DRIVER, STORAGE_CAPACITY):
+        elif not (all_read or cluster.knows(CSI_DRIVER, STORAGE_CAPACITY)):
             yield f"The claim {name} is not bound, and the drivers' free storage could not be read."
         elif replicas and claim.key in volumes.claims:
             yield f"The replicas share the claim {name}, whose new volume may not reach all of their nodes."

@@ -194,9 +194,9 @@ async def test_what_holds_a_pod_back_everywhere():
 
 
 async def test_it_says_what_it_does_not_evaluate():
-    pod = b.pod("p", resourceClaims=[{"name": "gpu"}], futureField=1, schedulerName="other", claims=["data"])
+    pod = b.pod("p", resourceClaims=[{"name": "gpu"}], futureField=1, schedulerName="other")
     said = " ".join((await why(World(b.node("n")), pod)).not_evaluated)
-    assert all(each in said for each in ("resource claims", "spec.futureField", "scheduler other", "disks"))
+    assert all(each in said for each in ("resource claims", "spec.futureField", "scheduler other"))
     assert (await why(World(b.node("n")), b.realistic_pod("p"))).not_evaluated == []
 
 

@@ -60,8 +60,7 @@ async def test_the_count_is_what_the_api_server_accepts(cluster, request):
         try:
             cluster.api.create(pod)
         except ApiError as error:
-            assert "quota" in str(error)
-            return "refused"
+            return "refused" if "quota" in str(error) else str(error)
         return "accepted"
 
     quotas = [quota(hard, namespace=f"quota-{n}", **spec) for n, (hard, spec, _, _) in enumerate(CASES)]

@@ -251,7 +251,7 @@ def test_what_cannot_be_known_is_noted(read):
     spec = b.pod_spec(spread=[spread], priorityClassName="high", runtimeClassName="kata")
     claims = [{"metadata": {"name": "data"}, "spec": {"storageClassName": "fast"}}]
     (template,) = read(custom("Database", template={"spec": spec}, volumeClaimTemplates=claims))
-    for note, subject in zip(template.notes, ("'shard'", "'high'", "'kata'", "new volume"), strict=True):
+    for note, subject in zip(template.notes, ("'shard'", "'high'", "'kata'"), strict=True):
         assert subject in note
     assert decoded(template.pod).claim_names() == ["x-data"]
     assert read(CLEAN)[0].notes == ()
