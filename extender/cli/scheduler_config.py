@@ -1,6 +1,5 @@
 """eqclass scheduler-config"""
 
-import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,13 +14,11 @@ from extender.model.window import SMALLEST_WINDOW
 
 # The default of 50 requests a second would cap the scheduler at 50 pods a second.
 CLIENT_QPS = 5000
-_DEFAULT_LEASE = "kube-scheduler"
 # Preemption goes with the filters: it finds victims by running them, and reports errors without them.
 _REPLACED_PLUGINS = (
     *("PodTopologySpread", "InterPodAffinity", "NodeUnschedulable", "NodeName", "TaintToleration"),
     *("NodeAffinity", "NodePorts", "NodeResourcesFit", "DefaultPreemption"),
 )
-_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 
 
 class Mode(StrEnum):
@@ -142,15 +139,13 @@ def _percentage(window: int, nodes: int) -> int:
 
 
 def _new_config(scheduler_name: str) -> dict[str, Any]:
-    if len(scheduler_name) > 253 or not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", scheduler_name):
+    from extender.manifests.scheduler_file import DEFAULT_LEASE, HEADER, is_dns_name
+
+    if not is_dns_name(scheduler_name):
         raise BadInput(f"--scheduler-name {scheduler_name!r} is not a lower-case DNS name")
-    if scheduler_name == _DEFAULT_LEASE:
-        raise BadInput(f"--scheduler-name {_DEFAULT_LEASE} would share the default scheduler's Lease")
-    config: dict[str, Any] = {
-        "apiVersion": "kubescheduler.config.k8s.io/v1",
-        "kind": "KubeSchedulerConfiguration",
-        "clientConnection": {},
-    }
+    if scheduler_name == DEFAULT_LEASE[1]:
+        raise BadInput(f"--scheduler-name {scheduler_name} would share the default scheduler's Lease")
+    config: dict[str, Any] = {**HEADER, "clientConnection": {}}
     if scheduler_name != DEFAULT_SCHEDULER:
         # On the default Lease a second scheduler would wait for ever behind the cluster's own.
         config["leaderElection"] = {"resourceName": scheduler_name}

@@ -1,5 +1,6 @@
 """Reads a KubeSchedulerConfiguration, and refuses what kube-scheduler would not start with."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -26,6 +27,8 @@ EXTENSION_POINTS = (
     *("placementGenerate", "placementScore", "podGroupPostFilter"),
 )
 _Percent = Annotated[int, msgspec.Meta(ge=0, le=100)]
+_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+is_dns_name = re.compile(rf"(?=.{{1,253}}$){_LABEL}(\.{_LABEL})*").fullmatch
 
 
 class _Plugin(Part, frozen=True):
@@ -344,6 +347,10 @@ def _conformed(written: Any) -> dict[str, Any]:
 def _check(config: SchedulerFile) -> None:
     if type(qps := config.client_connection.qps) not in (int, float) or not abs(qps) < 1e38:
         raise BadField(("clientConnection", "qps"), f"expected a number, not {shown(qps)}")
+    for key, name in zip(("resourceNamespace", "resourceName"), config.lease or (), strict=False):
+        if not is_dns_name(name):
+            # The scheduler does start, and then never leads.
+            raise BadField(("leaderElection", key), f"{shown(name)} is not a lower-case DNS name")
     _check_unique((each.scheduler_name for each in config.profiles), ("profiles",), "schedulerName")
     for index, profile in enumerate(config.profiles):
         place = ("profiles", index)

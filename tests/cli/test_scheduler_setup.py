@@ -214,3 +214,11 @@ def test_a_file_that_the_scheduler_refuses_is_refused_by_place_and_cause(read, r
     with pytest.raises(BadInput, match=re.escape(message)):
         read(**config)
     assert real(**config).returncode == 1
+
+
+@pytest.mark.parametrize("key", ["resourceName", "resourceNamespace"])
+@pytest.mark.parametrize("name", ["My Scheduler", "packer\n", "\x1b[32mpacker", "..", "a" * 254])
+def test_a_lease_that_cannot_exist_is_refused_unless_it_is_unused(read, key, name):
+    with pytest.raises(BadInput, match=rf"line 4: leaderElection\.{key}: .* is not a lower-case DNS name"):
+        read(leaderElection={key: name})
+    assert read(leaderElection={key: name, "leaderElect": False}).lease is None
