@@ -2,7 +2,8 @@
 apiVersion: eqclass.extender/v1
 kind: Config
 
-# How place mode chooses among the offered nodes that fit.
+# How place mode chooses among the nodes that fit. Given `serve --scheduler-config`, the strategy and weights
+# come from the scheduler's profile instead, unless that has no score plugins, as with --all-filters.
 scoring:
   # LeastAllocated spreads the load. MostAllocated packs it, so that an autoscaler can remove empty nodes.
   strategy: LeastAllocated
@@ -17,8 +18,8 @@ scoring:
     NodeResourcesBalancedAllocation: 1  # CPU and memory used in equal shares
     ImageLocality: 1                    # the pod's images are already on the node
 
-  # The scheduler offers a sample of the nodes. With a margin, a pod is steered to a node outside the sample
-  # whose weighted score is higher by at least this much, at the cost of one write and a second attempt.
+  # A pod that is not in a batch gets the best of the nodes that the scheduler offers. With a margin, it is
+  # steered to another node whose weighted score is higher by this much, for one write and a second attempt.
   # steerMargin: 100
 
 cache:

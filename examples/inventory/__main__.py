@@ -20,7 +20,7 @@ def run(plane: ControlPlane) -> None:
         config = {"apiVersion": "eqclass.extender/v1", "kind": "Config", "delegates": [inventory.delegate]}
         path = plane.new_file("eqclass.json")
         path.write_text(json.dumps(config))
-        stack = start_stack(plane, "earlier-place", ["--config", path])
+        stack = start_stack(plane, "place", ["--config", path])
 
         api.create(pod("render", labels={PRODUCT: "cad"}))
         print("The pod waits:", wait_for(lambda: refusal(api), what="the pod to be refused"))

@@ -88,7 +88,7 @@ class Container:
         self._stop()
 
     def ready(self) -> bool:
-        return self.process.running and self.passes("readinessProbe")
+        return self.process.running and self.started and self.passes("readinessProbe")
 
     def passes(self, kind: str) -> bool:
         if (probe := self._spec.get(kind)) is None:

@@ -1,7 +1,9 @@
 """The kubeadm recipe, on the manifest that the real kubeadm writes."""
 
+import shutil
 import subprocess
 
+import pytest
 import yaml
 
 from devkit import DEFAULT_VERSION, scheduler_config, tool, wait_for
@@ -12,6 +14,7 @@ from tests.deploy.kubelet import Pod
 
 RECIPE = CHART.with_name("kubeadm")
 LEASE = ("kube-system", "kube-scheduler")
+PATCH = "kube-scheduler+json.yaml"
 
 
 def manifest_from_kubeadm(directory, **settings):
@@ -30,18 +33,26 @@ def manifest_from_kubeadm(directory, **settings):
     return next(directory.rglob("kube-scheduler.yaml"))
 
 
-def test_the_patched_static_pod_is_valid_and_schedules(cluster, tmp_path):
+def added_containers(spec):
+    return spec.get("initContainers", []) + spec["containers"][1:]
+
+
+@pytest.mark.parametrize("fail_open", [False, True], ids=["closed", "open"])
+def test_the_patched_static_pod_is_valid_and_schedules(cluster, tmp_path, fail_open):
     stock = manifest_from_kubeadm(tmp_path / "stock")
-    flags = ["--local", "--type=json", "-o=yaml", f"--patch-file={RECIPE / 'kube-scheduler+json.yaml'}"]
+    (patches := tmp_path / "patches").mkdir()
+    patch = shutil.copy(RECIPE / ("fail-open.yaml" if fail_open else PATCH), patches / PATCH)
+    flags = ["--local", "--type=json", "-o=yaml", f"--patch-file={patch}"]
     patched = yaml.safe_load(cluster.kubectl("patch", f"--filename={stock}", *flags))
     # An upgrade has kubeadm apply the same patch itself.
-    upgraded = manifest_from_kubeadm(tmp_path / "upgraded", patches={"directory": str(RECIPE)})
+    upgraded = manifest_from_kubeadm(tmp_path / "upgraded", patches={"directory": str(patches)})
     spec = yaml.safe_load(upgraded.read_text())["spec"]
-    assert spec["initContainers"] == patched["spec"]["initContainers"]
+    assert added_containers(spec) == added_containers(patched["spec"])
     path = cluster.api.path("Pod", namespace="kube-system")
     cluster.api.request("POST", f"{path}?dryRun=All&fieldValidation=Strict", patched)
 
-    config = scheduler_config("place", "http://127.0.0.1:8888", ["--kubeconfig", cluster.kubeconfig])
+    flags = ["--kubeconfig", cluster.kubeconfig, *["--fail-open"] * fail_open]
+    config = scheduler_config("place", "http://127.0.0.1:8888", flags)
     files = {
         "eqclass": {
             "scheduler.yaml": yaml.safe_dump(config),
@@ -51,15 +62,23 @@ def test_the_patched_static_pod_is_valid_and_schedules(cluster, tmp_path):
     }
     spec["containers"][0]["startupProbe"] |= {"initialDelaySeconds": 0, "periodSeconds": 1}
     cluster.api.wipe("Lease")
-    cluster.api.create_many([b.node("n1"), b.pod("p")])
+    cluster.api.create(b.node("n1"))
     pod = Pod(
         tmp_path / "pod", spec, files, {"kube-scheduler": ["--secure-port=10259"]}, (8888, 8889, 8890, 10259)
     )
     try:
         pod.start().wait_ready()
+        wait_for(lambda: pod.metric(8888, "eqclass_synced"), 90)
+        cluster.api.create(b.pod("p"))
         wait_for(cluster.api.placements, 90)
         assert pod.metric(8888, "eqclass_misses_total") == 1
         assert pod.containers["kube-scheduler"].passes("livenessProbe")
+
+        pod.containers["eqclass"].end(gracefully=False)
+        assert pod.containers["kube-scheduler"].passes("livenessProbe") == fail_open
+        if fail_open:
+            cluster.api.create(b.pod("without"))
+            wait_for(lambda: "without" in cluster.api.placements(), 90)
     finally:
         pod.delete(gracefully=False)
         cluster.api.wipe("Lease")
