@@ -47,6 +47,8 @@ def _beyond_storage(engine: Engine, pod: Pod, cluster: Cluster) -> Iterator[str]
         yield from (f"Its scheduler has {each}, which is not evaluated." for each in profile.not_reproduced)
     if why_scheduler_only(pod, cluster) == "other_extender":
         yield "Its scheduler asks another extender too."
+    if pod.over_limit:
+        yield f"Its affinity and spread are not evaluated: {pod.over_limit}."
     for part in pod.unknown_parts:
         yield f"Its spec.{part} has something that eqclass does not know."
     for name, _ in pod.unknown_fields:

@@ -28,7 +28,7 @@ class Pod(Part, frozen=True):
     unknown_parts: tuple[str, ...] = ()
     """Known spec fields with an unknown field or value in them, such as `affinity.nodeAffinity`."""
     over_limit: str = ""
-    """Why it has too many terms to evaluate. They are then not in `spec`, and it fits nowhere."""
+    """Why it has too many terms to evaluate. Of those, `spec` then has only the required anti-affinity."""
 
     @property
     def uid(self) -> str:
@@ -86,7 +86,7 @@ def parse_pod(data: JsonBytes) -> Pod:
         uid = metadata.uid or f"{namespace}/{metadata.name}"
         metadata = msgspec.structs.replace(metadata, namespace=namespace, uid=uid)
     if over_limit := limit_passed(spec):
-        spec = without_terms(spec, holds_room=bool(spec.node_name or wire.status.nominated_node_name))
+        spec = without_terms(spec)
     try:
         terms = _checked_terms(spec, metadata.namespace)
     except BadInput:

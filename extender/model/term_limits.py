@@ -45,9 +45,9 @@ def limit_passed(spec: PodSpec) -> str:
     return ""
 
 
-def without_terms(spec: PodSpec, *, holds_room: bool) -> PodSpec:
-    """A pod that holds room keeps its required anti-affinity, which decides where others may go."""
-    repelling = PodAffinity(spec.affinity.pod_anti_affinity.required if spec.affinity and holds_room else ())
+def without_terms(spec: PodSpec) -> PodSpec:
+    """Its required anti-affinity stays, since it decides where others may go once the pod holds room."""
+    repelling = PodAffinity(spec.affinity.pod_anti_affinity.required if spec.affinity else ())
     return replace(
         spec,
         affinity=Affinity(pod_anti_affinity=repelling),

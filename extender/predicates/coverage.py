@@ -12,6 +12,8 @@ from extender.predicates.volume_coverage import has_storage_to_score, volumes_ne
 _NONE = frozenset[str]()
 # Without its config, the scheduler may be one that leaves the other two to eqclass.
 _ALWAYS_RUN = DEFAULT_FILTERS - CROSS_NODE_FILTERS
+# The filters that read the terms of which a pod can have too many.
+_READ_TERMS = CROSS_NODE_FILTERS | {"NodeAffinity"}
 # The filters whose answer cannot be worked out if that part of the spec has something unknown in it.
 _READERS = {
     "tolerations": ("TaintToleration", "NodeUnschedulable", "PodTopologySpread"),
@@ -53,7 +55,7 @@ def scheduler_must_choose(pod: Pod, cluster: Cluster) -> bool:
         return True
     if not profile.scores_itself:
         return False
-    if _meets_unknown(pod, cluster) or _guesses_spreading(pod, cluster, profile):
+    if pod.over_limit or _meets_unknown(pod, cluster) or _guesses_spreading(pod, cluster, profile):
         return True
     if devices := _device_resources(pod, cluster):
         scored = (*dict(profile.strategy.resources), *profile.balanced_resources)
@@ -67,19 +69,25 @@ def scheduler_must_choose(pod: Pod, cluster: Cluster) -> bool:
 def skipped_filters(pod: Pod, cluster: Cluster) -> frozenset[str]:
     """Those that are no part of the pod's class.
 
-    The user turned them off, or the scheduler runs them and they read something that eqclass does not know.
+    The user turned them off, or the scheduler runs them and they read something that eqclass does not know,
+    or more terms than it evaluates.
     """
     profile = cluster.profile_of(pod)
     unchecked = profile.unchecked if profile else _NONE
+    if pod.over_limit and profile and profile.filters | unchecked >= _READ_TERMS:
+        unchecked |= _READ_TERMS | {"TermLimits"}
     if not pod.unknown_parts:
         return unchecked
     readers = {name for part in pod.unknown_parts for name in _READERS.get(part, ())}
     return unchecked | (_run_by_scheduler(profile) & readers)
 
 
-def doubted_filters(pod: Pod, cluster: Cluster) -> frozenset[str]:
+def doubted_filters(pod: Pod, cluster: Cluster, *, placing: bool = False) -> frozenset[str]:
     """Those that eqclass plans by, but by which it must not refuse a node that the scheduler has passed."""
     profile = cluster.profile_of(pod)
+    if pod.over_limit and profile is None and not placing:
+        # In assist mode the scheduler keeps all its filters.
+        return _READ_TERMS | {"TermLimits"}
     if pod.unknown_fields or any(part not in _READERS for part in pod.unknown_parts):
         return _run_by_scheduler(profile)
     doubted = set()

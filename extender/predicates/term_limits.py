@@ -1,4 +1,7 @@
-"""A pod with more terms than eqclass evaluates fits nowhere, so that no plan or answer counts on it."""
+"""A pod with more terms than eqclass evaluates fits nowhere, unless the scheduler is known to check them.
+
+Where it is, `skipped_filters` leaves this predicate out.
+"""
 
 from extender.cluster.arrays import Where
 from extender.cluster.cluster import Cluster

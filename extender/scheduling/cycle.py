@@ -146,7 +146,7 @@ class Cycle:
             # We count a nominated pod in its whole zone. The scheduler's word is what holds.
             others = View(cache, pod.spec.priority, [pod.uid, *nominated]).verdicts(key, fresh=fresh)
             fitting = rows[others.with_rules(verdicts.rules).fits(rows)]
-        if not len(fitting) and (doubted := doubted_filters(pod, cache.cluster)):
+        if not len(fitting) and (doubted := doubted_filters(pod, cache.cluster, placing=call.placing)):
             # The scheduler has passed these nodes, and understands something about the pod that we do not.
             fitting = rows[verdicts.without(doubted).fits(rows)]
         looks_further = call.placing and call.windowed and cache.config.scoring.steer_margin is not None

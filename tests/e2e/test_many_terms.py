@@ -21,12 +21,11 @@ def test_tenants_get_a_node_each_and_keep_their_classes(rig):
     assert rig.counted("misses") <= 3
 
 
-def test_a_pod_past_the_limit_is_refused_if_pending_and_respected_if_bound(rig):
+def test_the_scheduler_places_a_pod_past_the_limit_and_eqclass_respects_it(rig):
     terms = [pod_term({"app": f"app-{index}"}) for index in range(2000)]
-    rig.start([*nodes(2), pod("bound", node="n0", anti_affinity=terms)])
+    first = pod("first", node="n0", labels={"app": "app-0"})
+    rig.start([*nodes(2), first], "place")
 
-    rig.api.create(pod("pending", anti_affinity=terms))
-    rig.wait(lambda: "limit is 100" in str(rig.api.get("Pod", "pending")["status"]), "the refusal")
+    assert rig.place(pod("large", anti_affinity=terms)) == "n1"
 
-    assert {rig.place(pod(f"p{index}", labels={"app": "app-1999"})) for index in range(4)} == {"n1"}
-    assert rig.stats()["synced"]
+    assert {rig.place(pod(f"p{index}", labels={"app": "app-1999"})) for index in range(4)} == {"n0"}

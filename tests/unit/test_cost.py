@@ -1,7 +1,6 @@
 """Work and memory grow no faster than the job. Counted in calls and bytes, never in time."""
 
 import gc
-import json
 import random
 import tracemalloc
 
@@ -12,18 +11,22 @@ import pytest
 from devkit import builders as b
 from extender.cache.size import BYTES_PER_CLASS
 from extender.cluster.domains import DomainCounts
+from extender.insight.caveats import not_evaluated
 from extender.insight.explain import explain
 from extender.model.config import DEFAULT_CONFIG, CacheConfig
 from extender.model.errors import BadInput
+from extender.model.kinds import OPTIONAL_KINDS
 from extender.model.selectors import Requirement, matches, parse_selector, signed_parts
+from extender.model.server_info import ServerInfo
 from extender.predicates.coverage import why_scheduler_only
 from extender.scheduling.answers import Selection
-from extender.server.extender.verbs import handle_filter, handle_place
 from extender.solver.plan import Demand
 from extender.solver.solve import solve
 from extender.solver.view import View
+from tests.conformance.profiles import read_setup
 from tests.driver import World, decode
 from tests.reference.generator import reasons_among
+from tests.reference.random_profiles import defaults, off, profile
 
 WEB = {"app": "web"}
 
@@ -230,31 +233,61 @@ LIMITS = {
 }
 
 
+def behind_scheduler(settings, *objects):
+    ours = {"urlPrefix": "http://127.0.0.1:8888", "filterVerb": "place"}
+    world = World(*objects, scheduler=read_setup({"default-scheduler": settings}, [ours]))
+    world.engine.put(ServerInfo(version=(1, 34), listed=tuple(OPTIONAL_KINDS)))
+    return world
+
+
 @pytest.mark.parametrize(("limit", "options"), LIMITS.values(), ids=LIMITS)
-async def test_a_call_is_answered_up_to_a_limit_and_refused_past_it(limit, options):
-    world = World(b.node("n0", zone="z", labels=labels(100)))
+async def test_a_pod_is_placed_up_to_a_limit_and_left_to_the_scheduler_past_it(limit, options):
+    world = behind_scheduler({}, *(b.node(name, zone="z", labels=labels(100)) for name in ("n0", "n1")))
+    within, past = b.pod("within", **options(limit)), b.pod("past", **options(limit + 1))
 
-    def body(count):
-        return json.dumps({"Pod": b.pod("p", **options(count)), "NodeNames": ["n0"]}).encode()
-
-    for handle in (handle_filter, handle_place):
-        error = json.loads(await handle(world.engine, body(limit + 1)))["Error"]
-        assert f" {limit + 1:,} " in error
-        assert error.endswith(f"eqclass's limit is {limit:,}")
-    assert (world.stats.classes, world.stats.pending_pods, world.stats.assumed_pods) == (0, 0, 0)
-    assert json.loads(await handle_place(world.engine, body(limit)))["NodeNames"] == ["n0"]
+    assert f" {limit + 1:,} " in decode(past).over_limit
+    assert decode(past).over_limit.endswith(f"eqclass's limit is {limit:,}")
+    assert why_scheduler_only(decode(past), world.engine.cluster) == "term_limits"
+    assert (await world.place(past)).nodes == ["n0", "n1"]
+    assert why_scheduler_only(decode(within), world.engine.cluster) == ""
+    assert len((await world.place(within)).nodes) == 1
 
 
-async def test_a_pending_pod_past_a_limit_fits_nowhere_and_costs_nothing(comparisons):
+async def test_a_pod_past_a_limit_gets_no_default_spreading_and_a_caveat():
+    settings = profile(PodTopologySpread=defaults(b.spread(None)))
+    service = b.resource("v1", "Service", "web", "default", spec={"selector": WEB})
+    world = behind_scheduler(settings, *nodes(2), service, b.pod("old", node="n0", labels=WEB))
+    assert world.reasons(b.pod("usual", labels=WEB))["n0"]
+    pod = b.pod("p", labels=WEB, spread=[b.spread(WEB, b.ZONE, 9)], anti_affinity=terms(100))
+    assert (await world.filter(pod)).nodes == ["n0", "n1"]
+    (caveat,) = not_evaluated(world.engine, decode(pod), world.engine.cluster)
+    assert "101 pod affinity terms and spread constraints" in caveat
+
+
+async def test_assist_mode_passes_a_pod_past_a_limit_without_the_scheduler_config():
+    world, pod = World(*nodes(2), b.node("small", cpu="1")), b.pod("p", cpu="2", anti_affinity=terms(101))
+    assert (await world.filter(pod)).nodes == ["n0", "n1"]
+    await world.bind(pod, "n1")
+    assert world.stats.bound_pods == 1
+
+
+async def test_a_pod_past_a_limit_repels_others_as_soon_as_it_is_placed():
+    world = behind_scheduler({}, *nodes(2))
+    assert (await world.place(b.pod("p", anti_affinity=terms(200)), ["n0"])).nodes == ["n0"]
+    assert (await world.filter(b.pod("q", labels={"app": "app-199"}))).nodes == ["n1"]
+
+
+@pytest.mark.parametrize("known", [True, False], ids=["filters off", "no scheduler config"])
+async def test_a_pod_past_a_limit_is_refused_where_nobody_would_check_its_terms(known, comparisons):
     pod = b.pod("p", anti_affinity=terms(2000), spread=[b.spread(WEB)])
-    world = World(*nodes(2), pod)
-    assert await world.advance(60) == []
+    filters_off = profile({"multiPoint": off("PodTopologySpread", "InterPodAffinity"), "score": off("*")})
+    world = behind_scheduler(filters_off, *nodes(2), pod) if known else World(*nodes(2), pod)
+    why = "the pod has 2,001 pod affinity terms and spread constraints, and eqclass's limit is 100"
+
+    answer = await world.place(pod)
+    assert (answer.nodes, answer.unresolvable) == ([], {"n0": why, "n1": why})
     assert not solve(View(world.engine.cache), [Demand(decode(pod))]).steps
-    assert why_scheduler_only(decode(pod), world.engine.cluster) == "term_limits"
-    summary = (await explain(world.engine, decode(pod))).summary
-    assert (
-        "the pod has 2,001 pod affinity terms and spread constraints, and eqclass's limit is 100" in summary
-    )
+    assert why in (await explain(world.engine, decode(pod))).summary
     assert len(comparisons) < 10
 
 

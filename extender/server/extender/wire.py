@@ -149,8 +149,6 @@ def decode_pod(data: Raw) -> Pod:
     pod = POD.decode(data)
     if not pod.metadata.name:
         raise BadInput("invalid Pod: `metadata.name` is missing")
-    if pod.over_limit:
-        raise BadInput(f"invalid Pod: {pod.over_limit}")
     return pod
 
 
