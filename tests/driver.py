@@ -8,8 +8,12 @@ import numpy as np
 
 from extender.cache.identity import class_key
 from extender.cli.config_file import ConfigFile
+from extender.manifests.documents import Document
+from extender.manifests.scheduler_file import parse_scheduler_file
+from extender.manifests.scheduler_setup import scheduler_setup
 from extender.model.api_server import ApiError
-from extender.model.kinds import GROUP_KINDS, KINDS, POD
+from extender.model.kinds import GROUP_KINDS, KINDS, OPTIONAL_KINDS, POD
+from extender.model.server_info import ServerInfo
 from extender.scheduling.engine import Engine
 from extender.scheduling.settings import Settings
 from extender.solver.view import View
@@ -45,6 +49,9 @@ class FakeApi:
 
     async def bind(self, pod, node, unchanged=False):
         await self._call("bind", pod.name, node)
+        if unchanged and (stored := self.pods.get(pod.name)):
+            # A batch waits for the watch to show its binds.
+            self.echo(stored | {"spec": stored["spec"] | {"nodeName": node}})
 
     async def create_event(self, event):
         await self._call("create_event")
@@ -168,3 +175,25 @@ class World:
 
 def read_config(path):
     return ConfigFile.read(path).parse()
+
+
+def batching(*objects, profile=None, extender=None, **settings):
+    """A World that has read the scheduler's file, and so binds backlogs."""
+    ours = {
+        "urlPrefix": "http://127.0.0.1:8888",
+        "filterVerb": "place",
+        "bindVerb": "bind",
+        **(extender or {}),
+    }
+    config = {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "clientConnection": {"qps": -1},
+        "profiles": [{"schedulerName": "default-scheduler", **(profile or {})}],
+        "extenders": [ours],
+    }
+    world = World(
+        *objects, scheduler=scheduler_setup(parse_scheduler_file(Document(config, "test"))), **settings
+    )
+    world.engine.put(ServerInfo(listed=tuple(OPTIONAL_KINDS)))
+    return world

@@ -16,6 +16,7 @@ class Extender:
 
     def __init__(self):
         self.licensed = {"n1"}
+        self.refused_pods = set()
         self.requests = []
         self.asked = []
         self.arrived = asyncio.Event()
@@ -27,7 +28,8 @@ class Extender:
         body = await request.json()
         nodes = body["Nodes"] and {node["metadata"]["name"]: node for node in body["Nodes"]["items"]}
         names = list(nodes) if nodes else body["NodeNames"]
-        passed = [name for name in names if name in self.licensed]
+        refused = body["Pod"]["metadata"]["name"] in self.refused_pods
+        passed = [name for name in names if name in self.licensed and not refused]
         self.requests.append(body)
         self.asked += names
         self.arrived.set()
@@ -215,3 +217,12 @@ async def test_a_reason_per_node_does_not_make_the_message_grow_with_the_cluster
 async def test_a_bad_delegate_is_a_load_error(extender, fields, message):
     with pytest.raises(BadField, match=message):
         extender.world(**fields)
+
+
+@pytest.mark.parametrize("refused", [set(), {"g1"}])
+async def test_each_member_of_an_opted_out_gang_is_asked_about(extender, refused):
+    world, gang = extender.world(), b.members("g", 2, annotations={OPT_OUT_ANNOTATION: "true"})
+    extender.refused_pods = refused
+    world.put(*gang)
+    assert [(await world.place(each)).nodes for each in gang] == [[] if refused else ["n1"]] * 2
+    assert {each["Pod"]["metadata"]["name"] for each in extender.requests} == {"g0", "g1"}
