@@ -126,14 +126,16 @@ async def test_the_room_of_victims_is_kept_for_the_pod_that_preempted_them():
 async def paused_in_a_batch(world):
     """Returns a function that lets the binds that are in flight, and the call, finish."""
     world.api.failures["bind"] = answer = asyncio.Event()
-    call = asyncio.create_task(bound_during(world))
-    while not binds(world):
+    world.put(CALLED)
+    call = asyncio.create_task(world.place(CALLED))
+    while not binds(world):  # noqa: ASYNC110 (the fake only keeps a list)
         await asyncio.sleep(0)
 
     async def finish():
         first = set(binds(world))
         answer.set()
-        return {name: node for name, node in (await call).items() if name not in first}
+        world.answer = await call
+        return {name: node for name, node in binds(world).items() if name not in first}
 
     return finish
 
@@ -173,14 +175,11 @@ async def test_no_bind_is_sent_once_the_lease_is_lost(patient):
 
 
 async def test_the_called_pod_is_judged_again_if_its_node_changed_while_it_waited():
-    world = batching(*nodes(1), b.pod("p"), CALLED)
-    world.api.failures["bind"] = answer = asyncio.Event()
-    call = asyncio.create_task(world.place(CALLED))
-    while not binds(world):
-        await asyncio.sleep(0)
+    world = batching(*nodes(1), b.pod("p"))
+    finish = await paused_in_a_batch(world)
     world.put(b.node("n0", unschedulable=True))
-    answer.set()
-    assert (await call).nodes == []
+    await finish()
+    assert world.answer.nodes == []
 
 
 @pytest.fixture
