@@ -55,7 +55,9 @@ async def test_listing_gangs_on_a_standby_changes_nothing_after_the_failover(ask
     gang = b.members("g", 4, cpu="8")
     world = World(b.node("n0"), b.node("n1"))
     world.engine.set_leading(False)
+    world.engine.set_synced(False)
     world.put(bound_to(gang[0], "n0"), gang[1])
+    world.engine.set_synced(True)
     if asked:
         await world.engine.gangs.listing.list_gangs()
     world.put(*gang[2:])
@@ -129,6 +131,7 @@ async def test_an_invalidation_does_not_make_a_checked_pod_forget_to_preempt():
     check = {"name": "budget", "selector": {"matchLabels": {"team": "ml"}}}
     world = World(b.node("n1"), low, vip, config=config(checks=[check]))
     candidates = {"n1": Victims([uid(low)])}
+    await world.advance(1)
     assert await world.engine.preempt(decode(vip), candidates) == {}
     world.engine.invalidate(Selection(all=True))
     for _ in range(3):
