@@ -4,7 +4,7 @@ import argparse
 import sys
 import time
 
-from devkit import DEFAULT_VERSION, ControlPlane
+from devkit import DEFAULT_VERSION, PREVIOUS_VERSION, ControlPlane
 from tests.conformance.long_runs import run_filters, run_profiles, run_scores, run_storage, run_volumes
 from tests.conformance.oracle import Oracle
 
@@ -28,6 +28,10 @@ def main() -> None:
     if not (parts := [(title, run, count) for title, run, count in parts if count > 0]):
         parser.error(
             "give at least one of --pods, --volume-pods, --scored-pods and --profile-pods a positive number"
+        )
+    if arguments.profile_pods > 0 and arguments.kubernetes == PREVIOUS_VERSION:
+        parser.error(
+            f"--profile-pods makes no allowance for the host ports of sidecars in {PREVIOUS_VERSION}"
         )
     wrong = 0
     with ControlPlane(arguments.kubernetes) as plane, Oracle(plane) as oracle:
