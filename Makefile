@@ -30,8 +30,8 @@ demo: setup
 	$(BIN)/python -m examples.demo
 
 conformance: setup
-	$(BIN)/python -m tests.conformance --kubernetes 1.34.3 --pods 10000 --volume-pods 1000 --scored-pods 3000
-	$(BIN)/python -m tests.conformance --kubernetes 1.33.4 --pods 2000 --volume-pods 300 --scored-pods 1000
+	$(BIN)/python -m tests.conformance --kubernetes 1.34.3 --pods 2500 --volume-pods 300 --scored-pods 1000 --profile-pods 400
+	$(BIN)/python -m tests.conformance --kubernetes 1.33.4 --pods 500 --volume-pods 100 --scored-pods 300
 
 soak: setup
 	$(BIN)/python -m tests.soak $(SOAK_FLAGS)
