@@ -167,6 +167,20 @@ def test_anything_else_that_is_unknown_puts_every_filter_in_doubt(fields):
     assert doubted_filters(decode(pod), world.engine.cluster) >= {"NodeResourcesFit", "TaintToleration"}
 
 
+@pytest.mark.parametrize(
+    ("fields", "unlisted"),
+    [({"cpu": "9", "placementHint": "x"}, ()), ({"requests": {GPU: 1}}, ["DeviceClass"])],
+    ids=["unknown-field", "unknown-devices"],
+)
+async def test_in_doubt_the_verbs_take_the_schedulers_word(fields, unlisted):
+    pod, understood = b.pod("p", **fields), b.pod("q", cpu="9")
+    world = world_with(None, b.node("n"), pod, understood, unlisted=unlisted)
+    assert (await world.place(understood)).nodes == []
+    assert (await world.place(pod)).nodes == ["n"]
+    await world.bind(pod, "n")
+    assert ("bind", "p", "n") in world.api.writes
+
+
 def test_a_running_pod_with_an_unknown_operator_keeps_its_room_and_its_distance():
     world = world_with(None, b.node("n"), b.pod("x", node="n", cpu="4", **UNKNOWN["pod-operator"]))
     assert world.reasons(b.pod("big", cpu="5")) == {"n": ("Insufficient cpu",)}
