@@ -36,13 +36,14 @@ conformance: setup
 soak: setup
 	$(BIN)/python -m tests.soak $(SOAK_FLAGS)
 
-# Results and plots go to .benchmarks/. `python -m bench.cluster --help` lists the BENCH_FLAGS.
+# Results go to .benchmarks/. `python -m bench.cluster --help` lists the BENCH_FLAGS.
 bench: setup
 	$(BIN)/python -m bench.cluster $(BENCH_FLAGS)
 
 bench-short: setup
-	$(BIN)/python -m bench.cluster --sizes 2000x4000 --setups stock place --repeats 1 --pods 300 \
-		--workloads plain anti-affinity spread mix --out .benchmarks/short.json $(BENCH_FLAGS)
+	rm -f .benchmarks/short.json
+	$(BIN)/python -m bench.cluster --setups limit place --workloads plain anti-affinity soft mix \
+		--out .benchmarks/short.json $(BENCH_FLAGS)
 
 bench-delegate: setup
 	$(BIN)/python -m bench.delegate $(BENCH_FLAGS)
@@ -51,7 +52,7 @@ bench-checks: setup
 	$(BIN)/python -m bench.checks
 
 quality: setup
-	$(BIN)/python -m bench.quality
+	$(BIN)/python -m bench.quality $(BENCH_FLAGS)
 
 microbench: setup
 	$(BIN)/pytest bench

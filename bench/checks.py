@@ -29,7 +29,7 @@ def main() -> None:
         plane.api.create_many(b.node(f"n{index}") for index in range(NODES))
         config = plane.new_file("config.yaml")
         config.write_text(CONFIG)
-        stack = start_stack(plane, "earlier-place", ["--config", config])
+        stack = start_stack(plane, "place", ["--config", config])
         cases = {
             "a pod": ([b.pod("p")], {"pod": "p"}),
             f"a gang of {GANG_SIZE}": (b.members("g", GANG_SIZE), {"gang": "g"}),

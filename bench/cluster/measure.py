@@ -1,106 +1,154 @@
 """One workload on one running set-up."""
 
+import statistics
 import time
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any
 
 from bench.cluster.binds import Binds, paused
-from bench.cluster.churn import CHURN, churning
+from bench.cluster.limit import bind_all
 from bench.cluster.owners import Template
-from bench.cluster.probes import counters, cpu_seconds, resident_mb, wait_until_quiet
+from bench.cluster.probes import cpu_seconds, peak_mb, wait_until_quiet
 from bench.cluster.setups import Running
 from bench.cluster.site import Site
+from bench.cluster.traffic import ARRIVAL, arriving, churning
 from bench.cluster.workloads import Workload
-from devkit import wait_for
 
-BACKLOG, ANCHOR, REFUSED = "backlog", "anchor", "refused"
+BACKLOG, ANCHOR, WAITING = "backlog", "anchor", "waiting"
+_WARM_UP = Template("warm-up", {"cpu": "7m"}).replicas(60)
+_REFUSALS_SECONDS = 600
+_EVENTS_SECONDS = 60
 
 
 def warm_up(site: Site, running: Running) -> None:
     """Opens the connections, with pods of a class that no workload uses."""
-    replicas = Template("warm-up", {"cpu": "7m"}).replicas(10)
-    site.create(replicas, BACKLOG, running.setup.annotations)
-    wait_for(lambda: running.scheduler.attempts("scheduled") >= len(replicas), 60, "the first binds")
-    site.delete(BACKLOG)
+    if running.scheduler:
+        with Binds(site, BACKLOG) as binds:
+            site.create(_WARM_UP, BACKLOG)
+            if not binds.wait(len(_WARM_UP), 120):
+                raise TimeoutError(f"only {len(binds.times)} of the first {len(_WARM_UP)} pods were bound")
+        site.delete(BACKLOG)
 
 
-def measure(site: Site, running: Running, workload: Workload, cap_seconds: float) -> dict[str, Any]:
+def measure(
+    site: Site,
+    running: Running,
+    workload: Workload,
+    cap_seconds: float,
+    profile: AbstractContextManager | None = None,
+) -> dict[str, Any]:
     """Leaves the site as it found it."""
-    site.owners.ensure(replica.template for replica in workload.backlog)
     site.create(workload.anchors, ANCHOR)
-    if workload.refused:
-        _park_refused(site, running, workload)
-    figures = time_backlog(site, running, workload, cap_seconds)
-    figures["violations"] = []
-    if not running.setup.ceiling:
-        figures["violations"] = site.checker.violations(site.pods(BACKLOG, ANCHOR, REFUSED))
-    # In this order, or a refused pod would be placed once its anchor had gone.
-    if workload.refused:
-        site.delete(REFUSED)
-    site.delete(BACKLOG, ANCHOR, CHURN)
+    with Binds(site, WAITING, or_refusals=True) if workload.tried_first else nullcontext() as tried:
+        site.create(workload.waiting, WAITING)
+        if tried and not tried.wait(len(workload.waiting), _REFUSALS_SECONDS):
+            raise TimeoutError(f"only {len(tried.times)} of the waiting pods were tried")
+    with profile or nullcontext():
+        figures = time_workload(site, running, workload, cap_seconds)
+    # A scheduler that reached the cap would go on, and slow the rest down.
+    with paused(running.scheduler if figures["capped"] else None):
+        pods = site.pods(BACKLOG, ARRIVAL, ANCHOR, WAITING) if running.scheduler else []
+        # In this order, or a waiting pod would be placed once its anchor had gone.
+        site.delete(WAITING)
+        site.delete(BACKLOG, ARRIVAL, ANCHOR)
+    figures["violations"] = site.checker.violations(pods) + [
+        f"waiting: {pod['metadata']['name']} is bound"
+        for pod in pods
+        if pod["spec"].get("nodeName") and WAITING in pod["metadata"]["labels"].values()
+    ]
     return figures
 
 
-def time_backlog(
-    site: Site, running: Running, workload: Workload, cap_seconds: float, placeable: int | None = None
-) -> dict[str, Any]:
-    scheduler, extender = running.scheduler, running.extender
-    server, etcd = site.plane.api_server, site.plane.etcd
-    placeable = placeable or len(workload.backlog)
-    wait_until_quiet(scheduler, extender, server)
-    before = counters(running)
+def time_workload(site: Site, running: Running, workload: Workload, cap_seconds: float) -> dict[str, Any]:
+    """Time runs from resuming the scheduler, with the backlog in place. The pods are left behind."""
+    scheduler, eqclass, backlog = running.scheduler, running.eqclass, workload.backlog
+    plane = site.plane.api_server, site.plane.etcd
+    site.prepare(backlog, BACKLOG)
+    site.prepare(workload.arrivals, ARRIVAL)
+    wait_until_quiet(scheduler, eqclass, *plane, seconds=3 if workload.waiting else 20)
+    site.delete_events()
+    batched = _batched(running)
     with ExitStack() as background:
-        with paused(scheduler):
-            extender_idle = cpu_seconds(extender)
+        arrived = background.enter_context(Binds(site, ARRIVAL)) if workload.arrivals else None
+        with paused(scheduler if backlog else None):
+            idle = cpu_seconds(eqclass)
+            site.create(backlog, BACKLOG)
+            if backlog:
+                wait_until_quiet(eqclass, *plane)
+            binds = background.enter_context(Binds(site, BACKLOG)) if backlog else None
             if workload.churn:
                 background.enter_context(churning(site))
-            site.create(workload.backlog, BACKLOG, running.setup.annotations)
-            binds = background.enter_context(Binds(site, BACKLOG))
-            wait_until_quiet(extender, seconds=1)
-            scheduler_start, extender_start = cpu_seconds(scheduler), cpu_seconds(extender)
-            plane_start, start = cpu_seconds(server) + cpu_seconds(etcd), time.monotonic()
-        binds.wait(placeable, cap_seconds)
-        bound, seconds = len(binds.times), time.monotonic() - start
-        scheduler_cpu = cpu_seconds(scheduler) - scheduler_start
-        extender_cpu = cpu_seconds(extender) - extender_start
-        plane_cpu = cpu_seconds(server) + cpu_seconds(etcd) - plane_start
-        counts = counters(running) - before
-    if bound >= placeable:
-        seconds = binds.times[placeable - 1] - start
-        # The scheduler writes each pod's event in the background, well after its bind.
-        wait_until_quiet(scheduler, server, seconds=2)
-        counts["writes"] = (counters(running) - before)["writes"]
-    # The extender saw the pods arrive while the scheduler was paused. That work is charged too.
-    extender_cpu += (extender_start - extender_idle) * bound / len(workload.backlog)
-    evaluated = counts["hits"] + counts["misses"] + counts["bypasses"]
-    return {
-        "pods": len(workload.backlog),
-        "bound": bound,
-        "capped": bound < placeable,
-        "seconds": seconds,
-        "first_bind_seconds": binds.times[0] - start if bound else None,
-        "pods_per_second": bound / seconds,
-        "cycle_ms": _ratio(1000 * counts["cycle_seconds"], counts["cycles"]),
-        "attempts_per_pod": _ratio(counts["attempts"], bound),
-        "cpu_ms_per_pod": _ratio(1000 * (scheduler_cpu + extender_cpu), bound),
-        "extender_cpu_ms_per_pod": _ratio(1000 * extender_cpu, bound) if extender else None,
-        "plane_cpu_ms_per_pod": _ratio(1000 * plane_cpu, bound),
-        "scheduler_mb": resident_mb(scheduler),
-        "extender_mb": resident_mb(extender),
-        "hit_percent": _ratio(100 * counts["hits"], evaluated),
-        "steered": counts["steered"] if running.eqclass else None,
-        "refusals": counts["refusals"] if running.eqclass else None,
-        "writes_per_pod": _ratio(counts["writes"], bound),
+            before, start = _cpu(site, running), time.monotonic()
+        created = background.enter_context(arriving(site, workload.arrivals, workload.arrivals_per_second))
+        if scheduler is None:
+            bind_all(site, backlog)
+        figures: dict[str, Any] = {"pods": len(backlog) + len(workload.arrivals), "bound": 0}
+        if binds:
+            figures |= _time_backlog(site, running, binds, len(backlog), start, cap_seconds, before, idle)
+        if arrived:
+            arriving_seconds = len(workload.arrivals) / workload.arrivals_per_second
+            arrived.wait(len(workload.arrivals), start + arriving_seconds + cap_seconds - time.monotonic())
+            figures |= _latencies(dict(created), dict(arrived.times))
+            figures["bound"] += len(arrived.times)
+    return figures | {
+        "capped": figures["bound"] < figures["pods"],
+        "batched": _batched(running) - batched,
+        "scheduler_mb": peak_mb(scheduler),
+        "eqclass_mb": peak_mb(eqclass),
     }
 
 
-def _park_refused(site: Site, running: Running, workload: Workload) -> None:
-    scheduler = running.scheduler
-    wait_until_quiet(scheduler, running.extender)
-    tried = scheduler.attempts("unschedulable") + len(workload.refused)
-    site.create(workload.refused, REFUSED, running.setup.annotations)
-    wait_for(lambda: scheduler.attempts("unschedulable") >= tried, 600, "the refusals", interval=0.5)
+def _time_backlog(
+    site: Site,
+    running: Running,
+    binds: Binds,
+    pods: int,
+    start: float,
+    cap_seconds: float,
+    before: dict[str, float],
+    idle: float,
+) -> dict[str, Any]:
+    """At the cap, rates and CPU are those of the pods so far."""
+    finished = binds.wait(pods, cap_seconds)
+    times, at_last_bind = list(binds.times.values()), _cpu(site, running)
+    bound, seconds = len(times), (times[-1] if finished else time.monotonic()) - start
+    figures = {"bound": bound, "seconds": seconds, "pods_per_second": bound / seconds}
+    if running.scheduler:
+        deadline = time.monotonic() + _EVENTS_SECONDS
+        while finished and time.monotonic() < deadline:
+            now = time.monotonic()
+            if site.events() >= pods and (events := site.scheduled_events()) >= pods:
+                break
+            time.sleep(0.05)
+        else:
+            now, events = time.monotonic(), site.scheduled_events()
+        figures |= {"event_seconds": now - start, "events_per_second": min(events, bound) / (now - start)}
+    if not bound:
+        return figures
+    # eqclass saw the pods arrive while the scheduler was paused. That work is charged too.
+    before = before | {"eqclass": before["eqclass"] - (before["eqclass"] - idle) * bound / pods}
+    for name, total in _cpu(site, running).items():
+        figures[f"{name}_cpu_ms"] = 1000 * (total - before[name]) / bound
+    if running.eqclass:
+        figures["eqclass_bind_cpu_ms"] = 1000 * (at_last_bind["eqclass"] - before["eqclass"]) / bound
+    return figures
 
 
-def _ratio(amount: float, count: float) -> float | None:
-    return amount / count if count else None
+def _latencies(created: dict[str, float], bound: dict[str, float]) -> dict[str, float]:
+    """A pod that is still pending counts with its wait so far."""
+    now = time.monotonic()
+    waits = [1000 * (bound.get(name, now) - at) for name, at in created.items()]
+    return {"median_ms": statistics.median(waits), "slowest_ms": max(waits)}
+
+
+def _cpu(site: Site, running: Running) -> dict[str, float]:
+    plane = cpu_seconds(site.plane.api_server) + cpu_seconds(site.plane.etcd)
+    return {
+        "scheduler": cpu_seconds(running.scheduler),
+        "eqclass": cpu_seconds(running.eqclass),
+        "plane": plane,
+    }
+
+
+def _batched(running: Running) -> int:
+    return int(running.eqclass.admin("/v1/stats")["batchBound"]) if running.eqclass else 0

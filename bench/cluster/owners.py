@@ -8,7 +8,7 @@ from devkit import Api
 from devkit import builders as b
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Template:
     """Its pods are labelled app=<name>. `spec` holds keywords of `builders.pod_spec`."""
 
@@ -16,6 +16,10 @@ class Template:
     spec: dict[str, Any] = field(default_factory=dict)
     kind: str | None = "Deployment"
     namespace: str = "default"
+    labels: dict[str, str] = field(default_factory=dict)
+    annotations: dict[str, str] | None = None
+    claims: bool = False
+    """Whether each pod has a claim, of the pod's own name."""
 
     def replicas(self, count: int) -> list["Replica"]:
         return [Replica(self, index) for index in range(count)]
@@ -25,7 +29,15 @@ class Template:
 class Replica:
     template: Template
     index: int
-    overrides: dict[str, Any] = field(default_factory=dict)
+    node: str | None = None
+
+    @property
+    def suffix(self) -> str:
+        return f"{self.index:06}"
+
+    @property
+    def name(self) -> str:
+        return f"{self.template.name}-{self.suffix}"
 
 
 class Owners:
@@ -39,21 +51,22 @@ class Owners:
             zip(missing, self._api.parallel(self._create, missing.values()), strict=True)
         )
 
-    def pod(self, replica: Replica, labels: dict[str, str], annotations: dict | None = None) -> dict:
-        template = replica.template
-        name = f"{template.name}-{replica.index}"
+    def pod(self, template: Template, suffix: str, node: str | None, labels: dict[str, str]) -> dict:
+        name = f"{template.name}-{suffix}"
         identity = {
             "Deployment": {"pod-template-hash": "5d8f7c9b6"},
             "StatefulSet": {"statefulset.kubernetes.io/pod-name": name},
-            "Job": {"batch.kubernetes.io/job-completion-index": str(replica.index)},
+            "Job": {"batch.kubernetes.io/job-completion-index": suffix},
         }.get(template.kind or "", {})
         return b.realistic_pod(
             name,
             namespace=template.namespace,
-            labels={"app": template.name, **identity, **labels},
-            annotations=annotations,
+            labels={"app": template.name, **identity, **template.labels, **labels},
+            annotations=template.annotations,
             owner=self._controllers.get(template.name),
-            **template.spec | replica.overrides,
+            node=node,
+            claims=[name] if template.claims else (),
+            **template.spec,
         )
 
     def _create(self, template: Template) -> dict:

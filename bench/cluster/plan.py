@@ -1,45 +1,61 @@
 """Which measurements a run takes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from bench.cluster import targets
 from bench.cluster.results import Size
-from bench.cluster.setups import DEFAULT_SETUPS, SETUPS
-from bench.cluster.workloads import WORKLOADS
-
-# The ceiling would bind these pods anywhere at once, which bounds nothing.
-_BEYOND_THE_CEILING = ("steered", "behind-refused")
-_FULL_SIZE_SETUPS = ("stock", "stock-1pct", "place", "ceiling")
-_FULL_SIZE_WORKLOADS = ("anti-affinity", "spread")
+from bench.cluster.targets import LARGE, LIMIT_WORKLOAD, MEDIUM, SMALL
 
 
-@dataclass(frozen=True)
-class Plan:
-    sizes: Sequence[Size]
-    setups: Sequence[str] | None
-    workloads: Sequence[str] | None
-    repeats: range
-    full: bool
-    targets_only: bool
-    pods: int
-    refused: int
-    cap_seconds: float
+class Row(NamedTuple):
+    size: Size
+    setup: str
+    workload: str
+    repeats: int
 
-    def at(self, size: Size) -> dict[str, list[str]]:
-        """The workloads of each set-up."""
-        brief = size.running >= targets.FULL.running and not self.full
-        chosen = {}
-        for setup in self.setups or (_FULL_SIZE_SETUPS if brief else DEFAULT_SETUPS):
-            workloads = [
-                workload
-                for workload in self.workloads or (_FULL_SIZE_WORKLOADS if brief else WORKLOADS)
-                if not (SETUPS[setup].ceiling and workload in _BEYOND_THE_CEILING)
-                and (not self.targets_only or targets.is_needed(size, workload, setup))
-            ]
-            if workloads:
-                chosen[setup] = workloads
-        return chosen
 
-    def count(self) -> int:
-        return len(self.repeats) * sum(len(each) for size in self.sizes for each in self.at(size).values())
+def _rows(size: Size, setup: str, repeats: int, *workloads: str) -> list[Row]:
+    return [Row(size, setup, workload, repeats) for workload in workloads]
+
+
+# What a target depends on is repeated, unless it takes long.
+PUBLISHED = [
+    *_rows(SMALL, "limit", 3, LIMIT_WORKLOAD),
+    *_rows(SMALL, "place", 3, "plain", "anti-affinity", "not-batched", "idle"),
+    *_rows(SMALL, "place", 2, "spread", "soft", "mix", "claims", "gang", "distinct", "opted-out"),
+    *_rows(SMALL, "place", 1, "steady", "urgent", "behind-anti-affinity", "behind-check"),
+    *_rows(SMALL, "stock", 3, "anti-affinity", "not-batched", "idle"),
+    *_rows(SMALL, "stock", 1, "plain", "spread", "soft", "mix", "claims", "distinct", "opted-out", "steady"),
+    *_rows(SMALL, "stock-1pct", 1, "plain", "anti-affinity"),
+    *_rows(MEDIUM, "limit", 2, LIMIT_WORKLOAD),
+    *_rows(MEDIUM, "place", 2, "anti-affinity", "mix"),
+    *_rows(MEDIUM, "stock", 2, "anti-affinity"),
+    *_rows(MEDIUM, "stock", 1, "mix"),
+    *_rows(LARGE, "limit", 1, LIMIT_WORKLOAD),
+    *_rows(LARGE, "place", 1, "anti-affinity", "mix", "large-backlog"),
+    *_rows(LARGE, "stock", 1, "anti-affinity", "mix"),
+]
+
+
+def choose(
+    sizes: Sequence[Size] | None,
+    setups: Sequence[str] | None,
+    workloads: Sequence[str] | None,
+    repeats: int | None,
+) -> list[Row]:
+    """The published rows that match. If both set-ups and workloads are named, every pair of them."""
+    rows = []
+    for size in sizes or ((SMALL,) if setups and workloads else (SMALL, MEDIUM, LARGE)):
+        if setups and workloads:
+            for setup in setups:
+                rows += _rows(size, setup, 1, *([LIMIT_WORKLOAD] if setup == "limit" else workloads))
+            continue
+        like = size if size in (MEDIUM, LARGE) else SMALL
+        rows += [
+            row._replace(size=size)
+            for row in PUBLISHED
+            if row.size == like
+            and (not setups or row.setup in setups)
+            and (not workloads or row.workload in workloads)
+        ]
+    return [row._replace(repeats=repeats or row.repeats) for row in rows]

@@ -1,79 +1,58 @@
-"""Results as SVG bar charts."""
+"""The headline figures as an SVG bar chart."""
 
-from collections.abc import Sequence
 from html import escape
-from pathlib import Path
 
-from bench.cluster.report import measured, number
-from bench.cluster.results import Results, Size
-from bench.cluster.targets import CPU, RATE
+from bench.cluster.report import number
+from bench.cluster.results import Results
+from bench.cluster.targets import EVENT_RATE, LIMIT_WORKLOAD, RATE
 
-# Told apart with any common colour blindness; greys for what eqclass is compared with.
-COLOURS = {
-    "stock": "#666666",
-    "stock-1pct": "#aaaaaa",
-    "assist": "#e69f00",
-    "place": "#0072b2",
-    "place-bind": "#56b4e9",
-    "place-opted-out": "#cc79a7",
-    "ceiling": "#dddddd",
-    "place-window-500": "#009e73",
-    "place-all-filters": "#d55e00",
-}
-TITLES = {RATE: "Pods bound per second", CPU: "CPU per pod in ms, scheduler plus extender"}
-HEADLINE_SETUPS = ("stock", "stock-1pct", "place")
-HEADLINE_WORKLOADS = ("plain", "mix", "anti-affinity", "spread")
-WIDTH, BARS_LEFT, BARS_WIDTH, ROW = 680, 270, 360, 15
-
-Group = tuple[Size, str]
+# A label, a set-up, a figure and a colour. Greys for what eqclass is compared with.
+BARS = (
+    ("stock", "stock", RATE, "#666666"),
+    ("eqclass", "place", RATE, "#0072b2"),
+    ("eqclass, to the last event", "place", EVENT_RATE, "#56b4e9"),
+    ("limit: binds alone", "limit", RATE, "#cccccc"),
+)
+WORKLOADS = {"anti-affinity": "Host anti-affinity", "mix": "200 mixed workloads"}
+WIDTH, BARS_LEFT, BARS_WIDTH, ROW = 680, 300, 330, 15
 
 
-def write_plots(results: Results, directory: Path) -> list[Path]:
-    charts = {}
+def headline(results: Results) -> str:
+    """For the sizes with the most nodes."""
     sizes = results.sizes()
-    for size in sizes:
-        workloads, setups = measured(results, size)
-        for figure, name in ((RATE, "rate"), (CPU, "cpu")):
-            groups = [(size, workload) for workload in workloads]
-            charts[f"{name}-{size.nodes}x{size.running}"] = _chart(results, groups, setups, figure)
-    headline = [
-        (size, workload)
+    groups = {
+        (size, workload): [
+            (label, colour, summary)
+            for label, setup, figure, colour in BARS
+            if (
+                summary := results.summary(
+                    size, LIMIT_WORKLOAD if setup == "limit" else workload, setup, figure
+                )
+            )
+        ]
+        for workload in WORKLOADS
         for size in sizes
-        for workload in HEADLINE_WORKLOADS
         if size.nodes == sizes[-1].nodes and results.repeats(size, workload, "place")
-    ]
-    if headline:
-        charts["headline"] = _chart(results, headline, HEADLINE_SETUPS, RATE)
-    directory.mkdir(parents=True, exist_ok=True)
-    for name, chart in charts.items():
-        (directory / f"{name}.svg").write_text(chart)
-    return [directory / f"{name}.svg" for name in charts]
-
-
-def _chart(results: Results, groups: Sequence[Group], setups: Sequence[str], figure: str) -> str:
-    bars = {
-        group: {setup: found for setup in setups if (found := results.summary(*group, setup, figure))}
-        for group in groups
     }
-    scale = BARS_WIDTH / (max((bar.high for each in bars.values() for bar in each.values()), default=0) or 1)
-    title = f"{TITLES[figure]}, {groups[0][0].nodes:,} nodes"
+    scale = BARS_WIDTH / (max((bar[2].high for bars in groups.values() for bar in bars), default=0) or 1)
+    title = f"Pods bound per second, {sizes[-1].nodes:,} nodes"
     shapes = [_text(12, 22, title, 'font-size="14" font-weight="bold"')]
     shapes.append(_text(12, 38, "Bars are medians; lines span the repeats.", 'fill="#666"'))
     y = 52
-    for (size, workload), summaries in bars.items():
-        shapes.append(_text(12, y + 11, workload, 'font-weight="bold"'))
+    for (size, workload), bars in groups.items():
+        shapes.append(_text(12, y + 11, WORKLOADS[workload], 'font-weight="bold"'))
         shapes.append(_text(12, y + 11 + ROW, f"{size.running:,} running pods", 'fill="#666"'))
-        for row, (setup, summary) in enumerate(summaries.items()):
+        for row, (label, colour, summary) in enumerate(bars):
             top = y + row * ROW
             low, high = (BARS_LEFT + value * scale for value in (summary.low, summary.high))
             bar = f'x="{BARS_LEFT}" y="{top + 1}" width="{summary.median * scale:.1f}" height="{ROW - 3}"'
             shapes += [
-                _text(BARS_LEFT - 6, top + 11, setup, 'text-anchor="end"'),
-                f'<rect {bar} fill="{COLOURS[setup]}"/>',
+                _text(BARS_LEFT - 6, top + 11, label, 'text-anchor="end"'),
+                f'<rect {bar} fill="{colour}"/>',
                 f'<path d="M{low:.1f} {top + 7}H{high:.1f}" stroke="#000"/>',
                 _text(high + 5, top + 11, number(summary.median)),
             ]
-        y += max(2, len(summaries)) * ROW + 10
+        y += max(2, len(bars)) * ROW + 10
     frame = f'width="{WIDTH}" height="{y}" viewBox="0 0 {WIDTH} {y}" font-family="sans-serif" font-size="11"'
     # Its own background keeps it readable on a dark page.
     head = [f"<title>{escape(title)}</title>", f'<rect width="{WIDTH}" height="{y}" fill="#fff"/>']

@@ -1,23 +1,19 @@
-"""Readings of a process: from /proc, and from its Prometheus metrics."""
+"""Readings of a running process."""
 
 import os
+import re
+import signal
+import subprocess
+import sys
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from prometheus_client.parser import text_string_to_metric_families
-
-from bench.cluster.setups import Running
 from devkit import Process
 
-_WRITES = {"POST", "PUT", "PATCH", "DELETE"}
-_REQUESTS = ("rest_client_requests_total", "eqclass_api_requests_total")
-_COUNTERS = {
-    "scheduler_scheduling_algorithm_duration_seconds_sum": "cycle_seconds",
-    "scheduler_scheduling_algorithm_duration_seconds_count": "cycles",
-    "scheduler_schedule_attempts_total": "attempts",
-    **{f"eqclass_{name}_total": name for name in ("hits", "misses", "bypasses", "steered", "refusals")},
-}
+_PROFILE_LINES = 25
 
 
 def cpu_seconds(process: Process | None) -> float:
@@ -27,33 +23,42 @@ def cpu_seconds(process: Process | None) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def resident_mb(process: Process | None) -> float | None:
+def peak_mb(process: Process | None) -> float | None:
+    """The most resident memory since it started."""
     if process is None:
         return None
-    pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) * 1024 / 1e6
 
 
-def counters(running: Running) -> Counter[str]:
-    """The scheduler's and eqclass's counts so far, in one scrape of each."""
-    totals: Counter[str] = Counter()
-    for process in filter(None, [running.scheduler, running.eqclass]):
-        lines = process.http.request("GET", process.url + "/metrics").data.decode().splitlines()
-        text = "\n".join(line for line in lines if line.startswith((*_COUNTERS, *_REQUESTS)))
-        for family in text_string_to_metric_families(text):
-            for sample in family.samples:
-                if sample.name in _COUNTERS:
-                    totals[_COUNTERS[sample.name]] += sample.value
-                elif sample.labels.get("method") in _WRITES:
-                    totals["writes"] += sample.value
-    return totals
-
-
-def wait_until_quiet(*processes: Process | None, seconds: float = 5) -> None:
+def wait_until_quiet(*processes: Process | None, seconds: float = 20) -> None:
     """So that the work left over from one step is not charged to the next."""
-    deadline, interval = time.monotonic() + seconds, 0.1
+    deadline, interval = time.monotonic() + seconds, 0.15
     while time.monotonic() < deadline:
         before = sum(map(cpu_seconds, processes))
         time.sleep(interval)
         if sum(map(cpu_seconds, processes)) - before < interval / 4:
             return
+
+
+@contextmanager
+def profiled(process: Process, path: Path) -> Iterator[None]:
+    """Saves py-spy's stacks, and prints the functions that hold the most samples."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    flags = ["--gil", "--nonblocking", "--function", "--rate", "250", "--format", "raw", "--output", path]
+    spy = subprocess.Popen(["py-spy", "record", "--pid", str(process.pid), *flags], stdout=subprocess.DEVNULL)
+    try:
+        yield
+    finally:
+        spy.send_signal(signal.SIGINT)
+        spy.wait()
+    own, below = Counter[str](), Counter[str]()
+    for line in path.read_text().splitlines():
+        stack, _, samples = line.rpartition(" ")
+        frames = stack.split(";")
+        own[frames[-1]] += int(samples)
+        below.update(dict.fromkeys(frames, int(samples)))
+    total = own.total()
+    for title, counts in (("in the function itself", own), ("with what it calls", below)):
+        print(f"Of {total} samples in {path}, {title}:", file=sys.stderr)
+        for frame, samples in counts.most_common(_PROFILE_LINES * (1 if counts is own else 2)):
+            print(f"{samples / total:7.1%} {frame}", file=sys.stderr)

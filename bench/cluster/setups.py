@@ -1,111 +1,63 @@
 """The schedulers that are compared, and starting one."""
 
 import json
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 
-from devkit import (
-    ControlPlane,
-    Eqclass,
-    Process,
-    Scheduler,
-    free_port,
-    scheduler_config,
-    start_eqclass,
-    start_scheduler,
-)
+from devkit import ControlPlane, Eqclass, Scheduler, start_extender, start_scheduler
 from devkit.components import LIFTED_QPS
 
 
 @dataclass(frozen=True)
 class Setup:
     mode: str | None = None
-    """As for `eqclass scheduler-config`. None: no extender."""
-    percentage: int | None = None
-    window: int | None = None
-    bind: bool = False
-    opted_out: bool = False
-    ceiling: bool = False
-    all_filters: bool = False
-    strategy: str = "LeastAllocated"
-    steer_margin: int | None = None
-
-    @property
-    def annotations(self) -> dict[str, str] | None:
-        return {"eqclass.extender/heterogeneous": "true"} if self.opted_out else None
+    """As for `eqclass scheduler-config`. None: no eqclass."""
+    flags: tuple[str, ...] = ()
+    """More flags of that command."""
+    scheduler: dict | None = field(default_factory=dict)
+    """The scheduler's config before eqclass is added. None: no scheduler."""
+    config: dict = field(default_factory=dict)
+    """Sections of eqclass's own config."""
 
 
-DEFAULT_SETUPS = {
+SETUPS = {
     "stock": Setup(),
-    "stock-1pct": Setup(percentage=1),
+    "stock-1pct": Setup(scheduler={"percentageOfNodesToScore": 1}),
+    "place": Setup("place"),
+    "fail-open": Setup("place", ("--fail-open",)),
+    "all-filters": Setup("place", ("--all-filters",)),
     "assist": Setup("assist"),
-    "place": Setup("earlier-place"),
-    "place-bind": Setup("earlier-place", bind=True),
-    "place-opted-out": Setup("earlier-place", opted_out=True),
-    "ceiling": Setup("earlier-place", ceiling=True),
-}
-SETUPS = DEFAULT_SETUPS | {
-    "place-window-500": Setup("earlier-place", window=500),
-    "place-all-filters": Setup("earlier-place", all_filters=True),
+    "limit": Setup(scheduler=None),
 }
 
 
 @dataclass(frozen=True)
 class Running:
-    setup: Setup
-    scheduler: Scheduler
-    extender: Process | None
-
-    @property
-    def eqclass(self) -> Eqclass | None:
-        return self.extender if isinstance(self.extender, Eqclass) else None
+    scheduler: Scheduler | None
+    eqclass: Eqclass | None = None
 
 
 @contextmanager
-def started(plane: ControlPlane, setup: Setup, nodes: int) -> Iterator[Running]:
+def started(plane: ControlPlane, setup: Setup) -> Iterator[Running]:
+    """Every scheduler has the same lifted rate limit."""
     try:
-        extender = _start_extender(plane, setup)
-        config = _extended(setup, extender.url, nodes) if extender else _stock(setup)
-        config["clientConnection"] = {"qps": LIFTED_QPS, "burst": LIFTED_QPS}
-        scheduler = start_scheduler(plane, config)
-        if extender:
-            extender.wait_ready()
-        yield Running(setup, scheduler, extender)
+        eqclass, config = _start_eqclass(plane, setup) if setup.mode else (None, setup.scheduler)
+        scheduler = None if config is None else start_scheduler(plane, config)
+        if eqclass:
+            eqclass.wait_ready()
+        yield Running(scheduler, eqclass)
     finally:
         plane.stop_components()
 
 
-def _start_extender(plane: ControlPlane, setup: Setup) -> Process | None:
-    if setup.mode is None:
-        return None
-    if setup.ceiling:
-        port = free_port()
-        script = Path(__file__).with_name("ceiling.py")
-        command = [sys.executable, "-P", script, port, plane.kubeconfig]
-        return plane.run(Process(command, plane.new_file("ceiling.log"), f"http://127.0.0.1:{port}"), False)
-    scoring = {"strategy": setup.strategy, "steerMargin": setup.steer_margin}
-    path = plane.new_file("eqclass.json")
-    path.write_text(json.dumps({"apiVersion": "eqclass.extender/v1", "kind": "Config", "scoring": scoring}))
-    return start_eqclass(plane, ["--config", path], wait=False)
-
-
-def _stock(setup: Setup) -> dict:
-    fit = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": setup.strategy}}}
-    config: dict = {"profiles": [{"schedulerName": "default-scheduler", "pluginConfig": [fit]}]}
-    if setup.percentage:
-        config["percentageOfNodesToScore"] = setup.percentage
-    return config
-
-
-def _extended(setup: Setup, url: str, nodes: int) -> dict:
-    flags: list[object] = ["--nodes", nodes]
-    if setup.window:
-        flags += ["--window", setup.window]
-    if setup.bind:
-        flags.append("--bind")
-    if setup.all_filters:
-        flags.append("--all-filters")
-    return scheduler_config(setup.mode, url, flags)
+def _start_eqclass(plane: ControlPlane, setup: Setup) -> tuple[Eqclass, dict]:
+    own, flags = plane.new_file("eqclass.json"), [*setup.flags]
+    own.write_text(json.dumps({"apiVersion": "eqclass.extender/v1", "kind": "Config", **setup.config}))
+    if setup.scheduler:
+        header = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
+        limit = {"qps": LIFTED_QPS, "burst": LIFTED_QPS}
+        base = plane.new_file("base.json")
+        base.write_text(json.dumps(header | {"clientConnection": limit} | setup.scheduler))
+        flags += ["--from", base]
+    return start_extender(plane, setup.mode, ["--config", own], flags)

@@ -1,62 +1,69 @@
-"""The end-to-end speed targets of place mode, judged on medians."""
+"""The targets of place mode, judged on medians."""
 
+import operator
 from dataclasses import dataclass
 
 from bench.cluster.results import Results, Size
 
-SMALL, LARGE, FULL = Size(500, 10_000), Size(5000, 10_000), Size(5000, 50_000)
-RATE, CPU = "pods_per_second", "cpu_ms_per_pod"
-EITHER_STOCK = ("stock", "stock-1pct")
+SMALL, MEDIUM, LARGE = Size(5000, 10_000), Size(5000, 50_000), Size(5000, 150_000)
+RATE, EVENT_RATE, BIND_CPU = "pods_per_second", "events_per_second", "eqclass_bind_cpu_ms"
+MEDIAN, SLOWEST, MEMORY = "median_ms", "slowest_ms", "eqclass_mb"
+# A bind costs the API server the same whatever the pod asks for, so one workload gives the limit for all.
+LIMIT_WORKLOAD = "plain"
 
 
 @dataclass(frozen=True)
 class Target:
     size: Size
     workload: str
-    baselines: tuple[str, ...]
-    """Place mode is held to the best of these."""
+    figure: str
     bound: float
-    """On place / baseline: the least for a rate, the most for CPU."""
-    figure: str = RATE
+    """The least for a rate, the most for anything else."""
+    baseline: str | None = None
+    """The bound is on the ratio to this set-up's rate, or the difference from its latency."""
+
+    @property
+    def is_rate(self) -> bool:
+        return self.figure in (RATE, EVENT_RATE)
 
 
 @dataclass(frozen=True)
 class Verdict:
-    baseline: str
-    ratio: float
+    value: float
     met: bool
 
 
-_CROSS_NODE = ("anti-affinity", "spread")
-_NODE_LOCAL = ("plain", "selector", "distinct")
+_BATCHED = [
+    *((SMALL, each) for each in ("plain", "anti-affinity", "spread", "soft", "mix", "claims", "gang")),
+    *((size, each) for size in (MEDIUM, LARGE) for each in ("anti-affinity", "mix")),
+]
 TARGETS = (
-    *(Target(FULL, workload, EITHER_STOCK, 5) for workload in _CROSS_NODE),
-    *(Target(FULL, workload, EITHER_STOCK, 1 / 8, CPU) for workload in _CROSS_NODE),
-    *(Target(LARGE, workload, EITHER_STOCK, 2) for workload in _CROSS_NODE),
-    Target(LARGE, "mix", ("stock",), 2),
-    *(Target(LARGE, workload, ("stock",), 1) for workload in (*_NODE_LOCAL, "behind-refused")),
-    *(Target(LARGE, workload, ("ceiling",), 0.75) for workload in (*_NODE_LOCAL, *_CROSS_NODE, "mix")),
-    *(Target(FULL, workload, ("ceiling",), 0.75) for workload in _CROSS_NODE),
+    *(Target(*each, RATE, 0.75, "limit") for each in _BATCHED),
+    Target(SMALL, "anti-affinity", RATE, 7, "stock"),
+    Target(MEDIUM, "anti-affinity", RATE, 15, "stock"),
+    Target(SMALL, "anti-affinity", EVENT_RATE, 4, "stock"),
+    Target(MEDIUM, "anti-affinity", EVENT_RATE, 8, "stock"),
+    Target(SMALL, "distinct", RATE, 3, "stock"),
+    Target(SMALL, "opted-out", RATE, 3, "stock"),
+    *(Target(*each, BIND_CPU, 0.5) for each in _BATCHED),
+    Target(SMALL, "not-batched", RATE, 0.9, "stock"),
+    Target(SMALL, "idle", MEDIAN, 5, "stock"),
+    Target(SMALL, "behind-anti-affinity", SLOWEST, 2000),
+    Target(SMALL, "behind-check", SLOWEST, 2000),
+    Target(SMALL, "urgent", SLOWEST, 1000),
+    Target(LARGE, "large-backlog", MEMORY, 700),
 )
 
 
 def judge(target: Target, results: Results) -> Verdict | None:
-    """None unless place mode and every baseline were measured."""
-    medians = {}
-    for setup in ("place", *target.baselines):
-        if (summary := results.summary(target.size, target.workload, setup, target.figure)) is None:
+    """None unless place mode and the baseline were measured."""
+    if (own := results.summary(target.size, target.workload, "place", target.figure)) is None:
+        return None
+    value = own.median
+    if target.baseline:
+        workload = LIMIT_WORKLOAD if target.baseline == "limit" else target.workload
+        other = results.summary(target.size, workload, target.baseline, target.figure)
+        if other is None or not other.median:
             return None
-        medians[setup] = summary.median
-    more_is_better = target.figure == RATE
-    baseline = (max if more_is_better else min)(target.baselines, key=medians.__getitem__)
-    if not medians[baseline]:
-        return Verdict(baseline, float("inf"), more_is_better) if medians["place"] else None
-    ratio = medians["place"] / medians[baseline]
-    return Verdict(baseline, ratio, ratio >= target.bound if more_is_better else ratio <= target.bound)
-
-
-def is_needed(size: Size, workload: str, setup: str) -> bool:
-    return any(
-        (target.size, target.workload) == (size, workload) and setup in ("place", *target.baselines)
-        for target in TARGETS
-    )
+        value = (operator.truediv if target.is_rate else operator.sub)(value, other.median)
+    return Verdict(value, value >= target.bound if target.is_rate else value <= target.bound)

@@ -10,8 +10,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
+from itertools import chain
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_ZONE = "topology.kubernetes.io/zone"
 _UNITS = {"": 1, "m": Fraction(1, 1000), "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
 
 
@@ -26,23 +28,35 @@ class _Pod:
 class Checker:
     def __init__(self, nodes: Iterable[dict]) -> None:
         self._nodes = {node["metadata"]["name"]: node for node in nodes}
-        self._running: list[_Pod] = []
+        self.claim_zones: dict[str, str] = {}
+        """The zone of each bound claim's volume, by the claim's name."""
+        self._running = defaultdict[str, list[_Pod]](list)
         self._running_requests: defaultdict[str, list[dict[str, int]]] = defaultdict(list)
 
     def add_running(self, pod: dict) -> None:
         """A pod that stays through every check, and has no rules of its own."""
-        self._running.append(_summary(pod))
+        summary = _summary(pod)
+        self._running[summary.namespace].append(summary)
         self._running_requests[pod["spec"]["nodeName"]].append(requests(pod))
 
     def violations(self, pods: Sequence[dict]) -> list[str]:
         """Give the pending pods too: a bind still in flight can explain a skew."""
         bound = [pod for pod in pods if pod["spec"].get("nodeName")]
-        everyone = self._running + [_summary(pod) for pod in pods]
+        given = [_summary(pod) for pod in pods]
 
         @cache
         def matching(namespace: str, selector: str) -> list[_Pod]:
             wanted = json.loads(selector)["matchLabels"].items()
-            return [pod for pod in everyone if pod.namespace == namespace and wanted <= pod.labels.items()]
+            everyone = chain(self._running[namespace], (pod for pod in given if pod.namespace == namespace))
+            return [pod for pod in everyone if wanted <= pod.labels.items()]
+
+        @cache
+        def by_domain(namespace: str, selector: str, key: str) -> dict[str | None, list[_Pod]]:
+            placed = defaultdict(list)
+            for pod in matching(namespace, selector):
+                if pod.node:
+                    placed[self._domain(pod.node, key)].append(pod)
+            return dict(placed)
 
         found = list(self._resources(bound))
         spreads_seen = set()
@@ -50,9 +64,13 @@ class Checker:
             own, spec = _summary(pod), pod["spec"]
             if not self._selects(spec, own.node):
                 found.append(f"selector: {own.name} is on {own.node}")
+            for volume in spec.get("volumes", ()):
+                zone = self.claim_zones.get(volume.get("persistentVolumeClaim", {}).get("claimName"))
+                if zone and zone != self._domain(own.node, _ZONE):
+                    found.append(f"volume: {own.name} is on {own.node}, outside {zone}")
             for kind in ("podAntiAffinity", "podAffinity"):
                 for term in spec.get("affinity", {}).get(kind, {}).get(_REQUIRED, []):
-                    peers = matching(own.namespace, json.dumps(term["labelSelector"]))
+                    peers = by_domain(own.namespace, json.dumps(term["labelSelector"]), term["topologyKey"])
                     found += self._affinity(own, kind, term["topologyKey"], peers)
             for rule in spec.get("topologySpreadConstraints", []):
                 identity = json.dumps([own.namespace, rule, spec.get("nodeSelector")])
@@ -76,14 +94,13 @@ class Checker:
                 if total > thousandths(allocatable.get(resource, "0")):
                     yield f"resources: {node} is short of {resource}"
 
-    def _affinity(self, pod: _Pod, kind: str, key: str, peers: Sequence[_Pod]) -> Iterator[str]:
+    def _affinity(self, pod: _Pod, kind: str, key: str, peers: dict[str | None, list[_Pod]]) -> Iterator[str]:
         domain = self._domain(pod.node, key)
-        others = [peer for peer in peers if peer.node and peer.name != pod.name]
-        near = [peer for peer in others if domain is not None and self._domain(peer.node, key) == domain]
+        near = [peer for peer in peers.get(domain, ()) if domain is not None and peer.name != pod.name]
         if kind == "podAntiAffinity" and near:
             yield f"anti-affinity: {pod.name} is with {near[0].name} in {domain}"
         # The first of a group that is affine to itself may go anywhere.
-        if kind == "podAffinity" and not near and (others or pod not in peers):
+        if kind == "podAffinity" and not near and list(peers.values()) != [[pod]]:
             yield f"affinity: {pod.name} has no match in {domain}"
 
     def _skew(self, spec: dict, rule: dict, peers: Sequence[_Pod]) -> Iterator[str]:

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from bench.cluster.binds import Binds
-from bench.cluster.measure import BACKLOG, time_backlog, warm_up
+from bench.cluster.measure import BACKLOG, time_workload, warm_up
 from bench.cluster.owners import Template
 from bench.cluster.setups import Running
 from bench.cluster.site import Site, node_name
@@ -31,10 +31,10 @@ class Measurement:
 def measure(site: Site, wiring: str, pods: int, cap_seconds: float) -> Measurement:
     """Leaves the site as it found it."""
     granted = node_name(len(site.nodes) // 2)
-    with wired(site.plane, wiring, len(site.nodes)) as (running, delegate):
+    with wired(site.plane, wiring) as (running, delegate):
         warm_up(site, running)
         wake_seconds = _time_invalidation(site, running, delegate, granted) if running.eqclass else None
-        figures = time_backlog(site, running, Workload(_APP.replicas(pods)), cap_seconds)
+        figures = time_workload(site, running, Workload(_APP.replicas(pods)), cap_seconds)
         most_asked = delegate.http.request("GET", f"{delegate.url}/most-asked").json().get(_APP.name, 0)
     placed = site.pods(BACKLOG, WAITING)
     violations = site.checker.violations(placed)
@@ -58,4 +58,4 @@ def _time_invalidation(site: Site, running: Running, delegate: Process, node: st
         start = time.monotonic()
         eqclass.invalidate(predicates=[NAME], nodes=[node])
         binds.wait(1, 10)
-    return binds.times[0] - start if binds.times else float("inf")
+    return min(binds.times.values()) - start if binds.times else float("inf")

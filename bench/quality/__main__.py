@@ -2,45 +2,60 @@
 
 import argparse
 import sys
-from pathlib import Path
+from dataclasses import replace
 
-from bench.cluster.results import environment, write_json
+from bench.cluster.__main__ import publish
+from bench.cluster.measure import warm_up
+from bench.cluster.report import table
+from bench.cluster.run import progress
+from bench.cluster.setups import SETUPS, started
 from bench.cluster.site import open_site
-from bench.quality import parity, windows
-from bench.quality.nodes import build_nodes
-from bench.quality.report import report
+from bench.quality.placing import place_all
+from bench.quality.scenarios import SCENARIOS, Scenario
 
-# Fewer would all fit in the smallest window.
-MIN_NODES = 120
+ARRIVALS = {"as a backlog": True, "one at a time": False}
+COMPARED = ("stock", "place")
+
+
+def compare(scenario: Scenario) -> tuple[list[list[str]], list[str]]:
+    """The scenario's rows of the table, and its failures."""
+    bound, failures = {}, []
+    with open_site(scenario.nodes) as site:
+        for setup in COMPARED:
+            with started(site.plane, replace(SETUPS[setup], scheduler=scenario.scheduler)) as running:
+                warm_up(site, running)
+                for arrival, as_backlog in ARRIVALS.items():
+                    progress(f"{scenario.title}: {setup}, {arrival}")
+                    pods = place_all(site, running, scenario.pods, as_backlog)
+                    bound[arrival, setup] = [pod for pod in pods if pod["spec"].get("nodeName")]
+                    failures += site.checker.violations(pods)
+    rows = []
+    for figure in scenario.figures:
+        rows.append(["" if rows else scenario.title, figure.title])
+        for arrival in ARRIVALS:
+            stock, place = (figure.read(scenario.nodes, bound[arrival, setup]) for setup in COMPARED)
+            rows[-1] += [f"{stock:.3g}", f"{place:.3g}"]
+            if figure.is_worse(stock, place):
+                failures.append(f"{figure.title}, {arrival}: {place:.3g} for place, {stock:.3g} for stock")
+    return rows, failures
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m bench.quality", description="Compare placements with stock.")
-    add = parser.add_argument
-    add("--nodes", type=int, default=1000, help="default: %(default)s")
-    add("--pods", type=int, default=200, help="pods in each window experiment; default: %(default)s")
-    add("--steer-margin", type=int, default=10, help="default: %(default)s")
-    add("--seed", type=int, default=1, help="of the mixed workload; default: %(default)s")
-    add("--only", choices=["mixed", "windows"], help="run one of the two parts")
-    add("--out", type=Path, default=Path(".benchmarks/quality.json"), help="default: %(default)s")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--only", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
+    choice.add_argument("--publish", action="store_true", help="write the table to docs/performance.md")
     args = parser.parse_args()
-    if args.nodes < MIN_NODES or min(args.pods, args.steer_margin) < 1:
-        parser.error(f"--nodes must be at least {MIN_NODES}; --pods and --steer-margin at least 1")
-
-    results = {"environment": environment(), "nodes": args.nodes, "seed": args.seed, "window_pods": args.pods}
-    failures, runs = [], []
-    with open_site(build_nodes(args.nodes)) as site:
-        if args.only != "windows":
-            results["mixed"] = mixed = parity.compare(site, args.seed)
-            write_json(args.out, results)
-            failures += parity.failures(mixed["stock"], mixed["place"])
-            runs += mixed.values()
-        if args.only != "mixed":
-            results["windows"] = windows.sweep(site, args.pods, args.steer_margin)
-            write_json(args.out, results)
-            runs += [run for setup in results["windows"].values() for run in setup.values()]
-    print(report(results))
-    failures += [violation for run in runs for violation in run["violations"]]
+    outcomes = [compare(SCENARIOS[name]()) for name in args.only]
+    header = [
+        "scenario",
+        "figure",
+        *(each for arrival in ARRIVALS for each in (f"{arrival}: stock", "place")),
+    ]
+    print(text := table(header, [row for rows, _ in outcomes for row in rows]))
+    if args.publish:
+        publish("make quality", text)
+    failures = [failure for _, failures in outcomes for failure in failures]
     for failure in failures:
         print(f"FAILED: {failure}", file=sys.stderr)
     return 1 if failures else 0

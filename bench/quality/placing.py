@@ -1,46 +1,44 @@
-"""Has one set-up place one backlog on an empty cluster."""
+"""Has a running set-up place a scenario's pods."""
 
-import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from bench.cluster.measure import BACKLOG, time_backlog, warm_up
+from bench.cluster.binds import Binds, paused
+from bench.cluster.measure import BACKLOG
 from bench.cluster.owners import Replica
-from bench.cluster.setups import Running, Setup, started
+from bench.cluster.probes import wait_until_quiet
+from bench.cluster.setups import Running
 from bench.cluster.site import Site
-from bench.cluster.workloads import Workload
 
-CAP_SECONDS = 90
+CAP_SECONDS = 120
 # Longer than the first back-off, so that a pod about to be retried is not counted as pending.
 STILL_SECONDS = 2
 
 
-@dataclass(frozen=True)
-class Outcome:
-    pods: list[dict]
-    figures: dict
-
-    @property
-    def bound(self) -> list[dict]:
-        return [pod for pod in self.pods if pod["spec"].get("nodeName")]
-
-
-def place_all(site: Site, setup: Setup, backlog: Sequence[Replica], unplaceable: int = 0) -> Outcome:
-    site.owners.ensure(replica.template for replica in backlog)
-    with started(site.plane, setup, len(site.nodes)) as running:
-        warm_up(site, running)
-        figures = time_backlog(site, running, Workload(backlog), CAP_SECONDS, len(backlog) - unplaceable)
-        if unplaceable:
-            _wait_until_still(running)
+def place_all(site: Site, running: Running, replicas: Sequence[Replica], as_backlog: bool) -> list[dict]:
+    """Returns the pods as they end up, and deletes them."""
+    # One by one, so that their ages are in this order too.
+    for replica in replicas:
+        site.prepare([replica], BACKLOG)
+    wait_until_quiet(running.scheduler, running.eqclass)
+    with Binds(site, BACKLOG, or_refusals=True) as tried, Binds(site, BACKLOG) as binds:
+        if as_backlog:
+            with paused(running.scheduler):
+                for replica in replicas:
+                    site.write([replica], BACKLOG)
+                wait_until_quiet(running.eqclass, site.plane.api_server)
+            _wait(tried, len(replicas))
+        else:
+            for count, replica in enumerate(replicas, 1):
+                site.write([replica], BACKLOG)
+                _wait(tried, count)
+        previous = None
+        while previous != (previous := len(binds.times)) and not binds.wait(len(replicas), STILL_SECONDS):
+            pass
     pods = site.pods(BACKLOG)
     site.delete(BACKLOG)
-    kept = {name: figures[name] for name in ("pods_per_second", "steered")}
-    pending = sum(not pod["spec"].get("nodeName") for pod in pods)
-    return Outcome(pods, kept | {"pending": pending, "violations": site.checker.violations(pods)})
+    return pods
 
 
-def _wait_until_still(running: Running) -> None:
-    previous = None
-    while (scheduled := running.scheduler.attempts("scheduled")) != previous:
-        previous = scheduled
-        time.sleep(STILL_SECONDS)
+def _wait(tried: Binds, count: int) -> None:
+    if not tried.wait(count, CAP_SECONDS):
+        raise TimeoutError(f"only {len(tried.times)} of {count} pods were tried")

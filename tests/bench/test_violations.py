@@ -19,6 +19,7 @@ def kinds(nodes, options):
             b.node("b1", zone="b"),
         ]
     )
+    checker.claim_zones["data"] = "b"
     checker.add_running(b.pod("db", labels={"app": "db"}, cpu="1", node="a1"))
     pods = [b.pod(f"p{index}", node=node, **options) for index, node in enumerate(nodes)]
     return {violation.partition(":")[0] for violation in checker.violations(pods)}
@@ -35,6 +36,7 @@ def kinds(nodes, options):
         ("anti-affinity", {"anti_affinity": [b.pod_term({"app": "db"}, b.ZONE)]}, ["b1"], ["a2"]),
         ("affinity", NEAR_DB, ["a2"], ["b1"]),
         ("affinity", {"labels": WEB, "pod_affinity": [b.pod_term(WEB)]}, ["b1"], ["a2", "b1"]),
+        ("volume", {"claims": ["data"]}, ["b1"], ["a2"]),
         ("skew", SPREAD, ["a1", "a2", "b1"], ["a1", "a2"]),
         ("skew", SPREAD, ["a1", "a2", None], ["a1", "a2", "a2", None]),
     ],
