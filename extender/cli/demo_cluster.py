@@ -56,7 +56,8 @@ def _term(app: str, key: str) -> Json:
 
 def _owner(api_version: str, kind: str, name: str, annotations: Json | None = None) -> Json:
     metadata = {"name": name, "namespace": "default", "uid": name, "annotations": annotations or {}}
-    return {"apiVersion": api_version, "kind": kind, "metadata": metadata}
+    spec = {"selector": {"matchLabels": {"app": name}}}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}
 
 
 def _workload(rule: str, owner: Json, replicas: int, cpu: str, spec: Json) -> Workload:

@@ -1,4 +1,4 @@
-"""Plays the scheduler against a real server on loopback, and reports what the cache did."""
+"""Plays the scheduler against a real server on loopback, and reports what the batches and the cache did."""
 
 import asyncio
 import itertools
@@ -14,7 +14,9 @@ from extender.kube.memory import MemoryCluster
 from extender.manifests.snapshot import Snapshot
 from extender.model.address import Address
 from extender.model.errors import Failure
-from extender.model.window import SMALLEST_WINDOW
+from extender.model.kinds import OPTIONAL_KINDS
+from extender.model.profile import Profile, SchedulerSetup
+from extender.model.server_info import ServerInfo
 from extender.scheduling.engine import Engine
 from extender.scheduling.settings import Settings
 from extender.server.listeners import Addresses, listening
@@ -28,8 +30,12 @@ async def run_demo(node_count: int, pod_count: int) -> None:
     for obj in itertools.chain(nodes, *([each.owner, *each.pods] for each in workloads)):
         snapshot.add(msgspec.Raw(msgspec.json.encode(obj)), "the demo")
     cluster = MemoryCluster(snapshot)
-    engine = Engine(cluster, Settings(live=False))
+    profile = Profile()
+    scheduler = SchedulerSetup({profile.name: profile}, qps=-1, binds=True)
+    engine = Engine(cluster, Settings(scheduler=scheduler))
     cluster.feed(engine)
+    # Otherwise a kind with no object counts as unread, and pods that it may concern are not batched.
+    engine.put(ServerInfo(listed=tuple(OPTIONAL_KINDS)))
     any_port = Address("127.0.0.1", 0)
     timers = asyncio.create_task(engine.run())
     try:
@@ -52,16 +58,21 @@ class _Player:
         self._verbs = f"http://{addresses.listen}"
         self._admin = f"http://{addresses.admin}/v1"
         self._cluster = cluster
-        self._window = min(SMALLEST_WINDOW, len(nodes))
-        self._rotation = itertools.cycle(nodes)
+        self._nodes = nodes
 
     async def play(self, workloads: list[Workload]) -> None:
+        started, calls = time.perf_counter(), 0
+        for pod in itertools.chain.from_iterable(each.pods for each in workloads):
+            # A scheduler drops a pod from its queue when it sees that a batch has bound it.
+            if not await self._node_of(pod):
+                calls += 1
+                await self._schedule(pod)
+        seconds = time.perf_counter() - started
+
         rows: list[tuple[str | int, ...]] = []
-        placed, seconds = 0, 0.0
+        placed = 0
         for workload in workloads:
-            started = time.perf_counter()
-            chosen = [node for pod in workload.pods if (node := await self._schedule(pod))]
-            seconds += time.perf_counter() - started
+            chosen = [node for pod in workload.pods if (node := await self._node_of(pod))]
             placed += len(chosen)
             found = await self._call(f"{self._admin}/classify", {"pod": workload.pods[0]})
             class_id = "none: evaluated afresh" if found["optedOut"] else found["classId"]
@@ -71,27 +82,24 @@ class _Player:
         stats = await self._call(f"{self._admin}/stats")
         counts = ", ".join(f"{name} {stats[name]:,}" for name in ("hits", "misses", "bypasses"))
         dropped = await self._call(f"{self._admin}/invalidate", {"all": True})
-        print(f"\nClasses:     {stats['classes']}")
+        print(f"\nCalls:       {calls:,}, during which batches bound {stats['batchBound']:,} pods")
+        print(f"Classes:     {stats['classes']}")
         print(f"Hit rate:    {hit_rate(stats['hits'], stats['misses'])} ({counts})")
         print(f"Throughput:  {placed / seconds:,.0f} pods/s (place and bind; no scheduler, no API server)")
         print(f"Invalidated: {dropped['invalidated']} classes, by POST /v1/invalidate")
 
-    async def _schedule(self, pod: Json) -> str | None:
+    async def _node_of(self, pod: Json) -> str:
+        stored = await self._cluster.read_pod(pod["metadata"]["namespace"], pod["metadata"]["name"])
+        return stored.spec.node_name if stored else ""
+
+    async def _schedule(self, pod: Json) -> None:
         namespace, name, uid = (pod["metadata"][key] for key in ("namespace", "name", "uid"))
-        node = await self._place(pod, list(itertools.islice(self._rotation, self._window)))
-        if node is None:
-            # If the window missed, eqclass has nominated a node, which a scheduler would offer next.
-            stored = await self._cluster.read_pod(namespace, name)
-            if stored is not None and stored.status.nominated_node_name:
-                node = await self._place(pod, [stored.status.nominated_node_name])
-        if node is not None:
+        answer = await self._call(
+            f"{self._verbs}/place", {"Pod": pod, "Nodes": None, "NodeNames": self._nodes}
+        )
+        for node in answer["NodeNames"][:1]:
             binding = {"PodNamespace": namespace, "PodName": name, "PodUID": uid, "Node": node}
             await self._call(f"{self._verbs}/bind", binding)
-        return node
-
-    async def _place(self, pod: Json, offered: list[str]) -> str | None:
-        answer = await self._call(f"{self._verbs}/place", {"Pod": pod, "Nodes": None, "NodeNames": offered})
-        return next(iter(answer["NodeNames"]), None)
 
     async def _call(self, url: str, body: Json | None = None) -> Any:
         method, data = ("GET", None) if body is None else ("POST", msgspec.json.encode(body))

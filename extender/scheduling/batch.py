@@ -73,7 +73,8 @@ class Batch:
         self.queue = Queue(pods, cache, self._why_not)
         self.skipped = Counter[str]()
         """By reason, the pods that the scheduler placed one at a time."""
-        self.has_run = False
+        self.runs = 0
+        """The calls during which it sent binds."""
         self._cache, self._pods, self._gangs = cache, pods, gangs
         self._steering, self._choices = steering, choices
         scheduler = settings.scheduler
@@ -126,7 +127,7 @@ class Batch:
             finally:
                 sent = await self.sender.finish()
                 self._steering.last_call_at = self._pods.clock()
-        self.has_run |= sent
+        self.runs += sent
         return sent
 
     async def _next_pods(self, called: Pod, tried: set[PendingPod]) -> list[PendingPod]:

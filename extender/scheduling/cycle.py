@@ -248,7 +248,7 @@ class Cycle:
         if bound is not None and call.placing and not call.pod.spec.node_name:
             if bound.node in call.offered:
                 return FilterResult([bound.node])
-            if self.batch.has_run:
+            if self.batch.runs:
                 # A refusal would have the scheduler look for victims.
                 raise Unavailable(f"the pod is already bound to {bound.node!r}")
         found = self._evaluate(call)

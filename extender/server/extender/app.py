@@ -34,9 +34,11 @@ def verb_routes(engine: Engine, metrics: Metrics, on_call: Callable[[], None] | 
 
     def route(verb: str, handle: verbs.Handler) -> Route:
         observe = metrics.verb_seconds.labels(verb).observe
+        # A call that is held on purpose is no slow answer.
+        observe_held = metrics.verb_seconds.labels("batch" if verb == "place" else verb).observe
 
         async def respond(request: web.BaseRequest) -> web.Response:
-            started = time.perf_counter()
+            started, runs = time.perf_counter(), engine.batch.runs
             try:
                 if on_call is not None:
                     on_call()
@@ -45,7 +47,7 @@ def verb_routes(engine: Engine, metrics: Metrics, on_call: Callable[[], None] | 
                 status = 200 if request.path in _WITH_ERROR_FIELD else status_of(error)
                 return json_response(verbs.error_body(error), status)
             finally:
-                observe(time.perf_counter() - started)
+                (observe if engine.batch.runs == runs else observe_held)(time.perf_counter() - started)
 
         return respond
 
