@@ -10,7 +10,7 @@ allFilters: false
 failOpen: false
 # With false, as `eqclass serve --no-batch`.
 batch: true
-# With false, as `eqclass serve --no-preempt`, and without the rights to evict and delete pods.
+# With false, as `eqclass serve --no-preempt`, and without the right to evict pods.
 preempt: true
 # Give gang members and pods that need a check the scheduling gate eqclass.extender/wait, so that the
 # scheduler and autoscalers pass them over while they wait. The cluster must serve MutatingAdmissionPolicy.

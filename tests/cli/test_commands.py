@@ -83,4 +83,8 @@ def test_demo_places_what_fits(eqclass):
     assert re.search(r"zone spread +650 +650 ", outcome.out)
     assert re.search(r"host anti-affinity +130 +120 +120 ", outcome.out)
     assert re.search(r"Hit rate: +99\.\d%", outcome.out)
+    calls, batched = re.search(r"Calls: +(\d+), during which batches bound 1,(\d+)", outcome.out).groups()
+    # Each call is for a pod that no batch bound.
+    assert int(calls) + 1000 + int(batched) == 1300
+    assert int(calls) < 50
     assert "pods/s" in outcome.out

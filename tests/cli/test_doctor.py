@@ -212,7 +212,7 @@ def test_the_charts_role_passes_for_its_own_flags_only_and_nothing_is_written(
     by_default = findings(*kubeconfig)
     assert list(by_default) == ["warning no-scheduler-config", "warning missing-rights"]
     for flags, lacking in (
-        (["--preempt"], "create pods/eviction, delete pods."),
+        (["--preempt"], "create pods/eviction."),
         (saved(printed(bind=True)), "create pods/binding."),
         (["--lease", "kube-system/other"], "get leases.coordination.k8s.io kube-system/other."),
     ):

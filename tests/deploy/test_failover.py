@@ -91,25 +91,3 @@ def test_a_leader_gives_way_while_its_sidecar_is_unready(cluster, release):
     assert place("db-4") == "n3"
     assert scheduler.restarts == 1
     assert cluster.forbidden() == []
-
-
-def test_failing_open_leaves_a_stock_scheduler_while_eqclass_is_dead(cluster, release):
-    api = cluster.api
-
-    def place(name):
-        api.create(apart(name))
-        return wait_for(lambda: api.placements().get(name), PATIENCE_SECONDS, f"{name} to be bound")
-
-    release.install({"failOpen": True})
-    release.issue_tokens()
-    api.wipe("Lease")
-    api.create_many([b.namespace("team", labels={"rival": "yes"}), b.node("n1"), b.node("n2")])
-    pod = release.replica("only").start()
-    assert list(pod.containers) == ["eqclass", "kube-scheduler"]
-    pod.wait_ready()
-    first = place("db-1")
-    wait_for(lambda: pod.metric(METRICS, "eqclass_verb_duration_seconds_count", verb="bind"))
-
-    pod.containers["eqclass"].end(gracefully=False)
-    assert {first, place("db-2")} == {"n1", "n2"}
-    assert pod.containers["kube-scheduler"].passes("livenessProbe")

@@ -9,7 +9,7 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [list, watch]
-  # patch wakes a refused pod.
+  # patch wakes a refused pod, and removes the scheduling gate.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch]
@@ -50,6 +50,13 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [workloads]
     verbs: [list, watch]
+  # A gang that cannot start gives its devices back. From 1.36 that needs `binding` too.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [get]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims/status, resourceclaims/binding]
+    verbs: [patch]
   # Owners, for the opt-out annotation.
   - apiGroups: [""]
     resources: [replicationcontrollers]
@@ -74,7 +81,4 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [delete]
   {{- end }}

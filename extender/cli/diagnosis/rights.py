@@ -79,7 +79,7 @@ def needed_rights(use: Use) -> Iterator[Right]:
     if use.shadow:
         return
     yield Right("get", "", "pods", "it keeps room for pods whose bind has failed")
-    yield Right("patch", "", "pods", "a refused pod may wait five minutes after it fits")
+    yield Right("patch", "", "pods", "it can neither wake refused pods nor remove its scheduling gate")
     yield Right("patch", "", "pods/status", "it can neither steer pods nor record checks")
     if use.bind:
         yield Right("create", "", "pods/binding", "every bind fails")
@@ -91,10 +91,11 @@ def needed_rights(use: Use) -> Iterator[Right]:
                 verb, group, "events", "the pods that it binds or evicts get no event", essential=False
             )
     if use.preempt is not False:
-        for verb, resource in (("create", "pods/eviction"), ("delete", "pods")):
-            yield Right(
-                verb, "", resource, "it cannot preempt where the scheduler does not", bool(use.preempt)
-            )
+        without = "it cannot preempt where the scheduler does not"
+        yield Right("create", "", "pods/eviction", without, essential=bool(use.preempt))
+    for verb, part in (("get", ""), ("patch", "/status"), ("patch", "/binding")):
+        without = "a gang that cannot start keeps the devices that it has claimed"
+        yield Right(verb, "resource.k8s.io", f"resourceclaims{part}", without, essential=False)
     if use.lease:
         unsure = "it cannot tell whether its scheduler leads"
         yield Right("get", "coordination.k8s.io", "leases", unsure, True, *use.lease)
