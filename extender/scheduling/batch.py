@@ -178,6 +178,12 @@ class Batch:
         return any(each.pod.spec.priority > self._priority for each in self._steering.about_to_be_nominated())
 
     async def _place(self, chosen: list[PendingPod], tried: set[PendingPod]) -> None:
+        if unsure := [each for each in chosen if self._cache.opt_outs.check(each.pod.metadata)]:
+            # Until its owners have been read, a pod counts as opted out.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_RULE_WAIT_SECONDS):
+                    for state in unsure:
+                        await self._cache.opt_outs.resolve(state.pod.metadata)
         alone = self._must_be_alone(chosen[0])
         chosen = [each for each in chosen if self._must_be_alone(each) == alone]
         tried.update(chosen)

@@ -11,6 +11,7 @@ from extender.cache.rule_query import RuleQuery
 from extender.cache.rule_verdicts import NO_RULES
 from extender.cache.verdicts import Verdicts
 from extender.cluster.arrays import Rows
+from extender.cluster.ledger import Occupant
 from extender.gangs.gangs import Gangs
 from extender.model.errors import Unavailable
 from extender.model.gangs import is_gang_member
@@ -142,10 +143,8 @@ class Cycle:
         if key.rules:
             verdicts = verdicts.with_rules(call.query.verdicts(key))
         fitting = rows[verdicts.fits(rows)]
-        if not len(fitting) and (nominated := self._counted_by_scheduler(call)):
-            # We count a nominated pod in its whole zone. The scheduler's word is what holds.
-            others = View(cache, pod.spec.priority, [pod.uid, *nominated]).verdicts(key, fresh=fresh)
-            fitting = rows[others.with_rules(verdicts.rules).fits(rows)]
+        if not len(fitting) and (nominated := self._nominated_by_scheduler(call)):
+            fitting = self._fitting_node_by_node(call, key, verdicts, rows, nominated)
         if not len(fitting) and (doubted := doubted_filters(pod, cache.cluster, placing=call.placing)):
             # The scheduler has passed these nodes, and understands something about the pod that we do not.
             fitting = rows[verdicts.without(doubted).fits(rows)]
@@ -297,13 +296,35 @@ class Cycle:
         search = VictimSearch(self.cache, pod, found.verdicts.rules.so_far(), spared=state.stuck_victims)
         return any(search.plans(filters, call.evict_among))
 
-    def _counted_by_scheduler(self, call: Call) -> list[str]:
-        """The pods that the scheduler has nominated, if it runs every filter itself."""
+    def _nominated_by_scheduler(self, call: Call) -> list[Occupant]:
+        """Those that the pod must leave room for, if the scheduler runs every filter itself."""
         pods, cluster = self.pods, self.cache.cluster
         if not call.placing or filters_left_to_us(call.pod, cluster, placing=True):
             return []
-        reserved = (pods.pending[each.uid] for each in cluster.ledger.reservations_below(2**31))
-        return [each.pod.uid for each in reserved if each.nomination is None and each.nominated]
+        return [
+            each
+            for each in cluster.ledger.reservations_below(2**31)
+            if each.priority >= call.pod.spec.priority and each.uid != call.pod.uid
+            if (state := pods.pending[each.uid]).nomination is None and state.nominated
+        ]
+
+    def _fitting_node_by_node(
+        self, call: Call, key: ClassKey, verdicts: Verdicts, rows: Rows, nominated: list[Occupant]
+    ) -> Rows:
+        """We count a nominated pod in its whole zone. The scheduler counts it only on its own node."""
+        pod, nodes = call.pod, self.cache.cluster.nodes
+        view = View(self.cache, pod.spec.priority, [pod.uid, *(each.uid for each in nominated)])
+        rows = rows[view.verdicts(key, fresh=call.query.fresh).with_rules(verdicts.rules).fits(rows)]
+        unclaimed = rows[~np.isin(rows, nodes.rows([each.node for each in nominated]))]
+        for row in () if len(unclaimed) else rows.tolist():
+            here = [each for each in nominated if each.node == nodes.names[row]]
+            for each in here:
+                view.restore(each)
+            if view.verdicts(key).fits_row(row):
+                return np.array([row])
+            for each in here:
+                view.remove(each)
+        return unclaimed
 
     def _refusal(self, call: Call, verdicts: Verdicts, note: str = "") -> Refusal:
         cluster = self.cache.cluster

@@ -25,3 +25,11 @@ def rig(shared_rig: Rig) -> Iterator[Rig]:
     print(log)
     assert "Traceback" not in log
     assert shared_rig.plane.forbidden() == [], "deploy/chart/templates/role.yaml lacks a right"
+
+
+@pytest.fixture
+def earlier_config(rig: Rig) -> Iterator[None]:
+    """A scheduler that leaves spread and pod affinity to eqclass, and gets one answer per pod."""
+    rig.mode = "earlier-place"
+    yield
+    rig.mode = "place"

@@ -23,6 +23,7 @@ class Rig:
     def __init__(self, plane: ControlPlane) -> None:
         self.plane = plane
         self.api = plane.api
+        self.mode = "place"
         self._stack: Stack | None = None
         self._options: tuple = ()
         self._controllers: Process | None = None
@@ -35,7 +36,7 @@ class Rig:
     def start(
         self,
         objects: Iterable[dict],
-        mode: str = "earlier-place",
+        mode: str = "",
         *,
         serve: Sequence[str] = (),
         config: Sequence[str] = (),
@@ -46,7 +47,7 @@ class Rig:
         Without `kubeconfig`, eqclass has just the rights that the chart gives it for these flags.
         """
         kubeconfig = kubeconfig or role_kubeconfig(self.plane, serve, config, CUSTOM_OWNERS)
-        options = (mode, tuple(serve), tuple(config), kubeconfig)
+        options = (mode or self.mode, tuple(serve), tuple(config), kubeconfig)
         if self._stack is not None and not (self._stack.running and options == self._options):
             self._stack.kill()
             self._stack = None

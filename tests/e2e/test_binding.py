@@ -42,7 +42,7 @@ def assert_no_phantom_on_n0(rig):
 
 
 def test_our_bind_refuses_a_pod_that_changed_and_its_newest_version_is_placed(rig):
-    hold_before_bind(rig, ["--bind"])
+    hold_before_bind(rig, [])
 
     make_noisy(rig)
     provisioner.provision(rig, "data")
@@ -51,7 +51,7 @@ def test_our_bind_refuses_a_pod_that_changed_and_its_newest_version_is_placed(ri
     assert_no_phantom_on_n0(rig)
 
 
-@pytest.mark.parametrize("config", [["--bind"], []], ids=["eqclass binds", "the scheduler binds"])
+@pytest.mark.parametrize("config", [[], ["--no-bind"]], ids=["eqclass binds", "the scheduler binds"])
 def test_a_bind_that_loses_to_another_leaves_no_phantom(rig, config):
     first = hold_before_bind(rig, config)
 
@@ -67,7 +67,7 @@ def test_a_bind_that_loses_to_another_leaves_no_phantom(rig, config):
 
 
 def test_after_a_failure_in_the_scheduler_the_newest_version_is_placed(rig):
-    hold_before_bind(rig, [])
+    hold_before_bind(rig, ["--no-bind"])
 
     make_noisy(rig)
     provisioner.give_up(rig, "data")

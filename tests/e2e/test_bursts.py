@@ -9,6 +9,7 @@ from tests.e2e.scenery import ZONES, nodes, replicas, zone_of
 
 
 @pytest.mark.parametrize("config", [["--bind"], []], ids=["eqclass binds", "the scheduler binds"])
+@pytest.mark.usefixtures("earlier_config")
 def test_300_anti_affine_pods_fill_250_nodes_once_each(rig, config):
     rig.start(nodes(250), config=config)
     rig.api.create_many(replicas("solo", 300, anti_affinity=[pod_term({"app": "solo"})]))

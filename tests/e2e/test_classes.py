@@ -122,6 +122,7 @@ def test_an_opt_out_is_found_three_owners_up(rig, flock):
     assert (rig.counted("bypasses"), rig.counted("hits"), rig.stats()["classes"]) == (5, 0, 0)
 
 
+@pytest.mark.usefixtures("earlier_config")
 def test_an_owner_that_may_not_be_read_counts_as_not_annotated(rig, flock):
     watched = ["nodes", "pods", "namespaces", "persistentvolumes", "persistentvolumeclaims", "storageclasses"]
     rules = [{"apiGroups": ["", "storage.k8s.io"], "resources": watched, "verbs": ["get", "list", "watch"]}]

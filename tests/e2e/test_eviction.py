@@ -1,7 +1,11 @@
 """`serve --preempt`, for pods that only eqclass blocks (kubernetes/kubernetes#139270)."""
 
+import pytest
+
 from devkit.builders import pod, resource, selector, spread
 from tests.e2e.scenery import AVOID_BLOCKERS, HIGH, blockers, nodes, running
+
+pytestmark = pytest.mark.usefixtures("earlier_config")
 
 PREEMPT = ["--preempt"]
 

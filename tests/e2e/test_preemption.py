@@ -1,5 +1,7 @@
 """The scheduler's own preemption, with eqclass having the last word on the victims."""
 
+import pytest
+
 from devkit.builders import pod, pod_term
 from tests.e2e.scenery import AVOID_BLOCKERS, HIGH, blockers, nodes, replicas, running
 
@@ -8,6 +10,7 @@ def urgent(**options):
     return pod("urgent", labels={"app": "urgent"}, priority=HIGH, **options)
 
 
+@pytest.mark.usefixtures("earlier_config")
 def test_a_candidate_that_we_would_refuse_is_dropped(rig):
     """kubernetes/kubernetes#94418. Left alone, the scheduler would choose the cheaper victim on n0."""
     fillers = [running("cheap", "n0", cpu="8"), running("dear", "n1", cpu="8", priority=10)]
@@ -17,6 +20,7 @@ def test_a_candidate_that_we_would_refuse_is_dropped(rig):
     assert rig.staying() == {"urgent", "cheap", "blocker-0"}
 
 
+@pytest.mark.usefixtures("earlier_config")
 def test_victims_are_added_where_our_predicates_need_them(rig):
     rig.start([*nodes(1), running("filler", "n0", cpu="8"), running("bystander", "n0"), *blockers([0])])
 
@@ -24,6 +28,7 @@ def test_victims_are_added_where_our_predicates_need_them(rig):
     assert rig.staying() == {"urgent", "bystander"}
 
 
+@pytest.mark.usefixtures("earlier_config")
 def test_without_the_flag_the_reason_says_that_preemption_would_have_helped(rig):
     """kubernetes/kubernetes#139270"""
     rig.start([*nodes(2), *blockers([0, 1])], serve=["--no-preempt"])
@@ -34,7 +39,7 @@ def test_without_the_flag_the_reason_says_that_preemption_would_have_helped(rig)
 
 
 def test_a_nominated_pod_keeps_its_room_against_equal_and_lower_priority(rig):
-    # The rivals ask for no resources, so only the nominee's anti-affinity, which is ours to judge, bars them.
+    # The rivals ask for no resources, so only the nominee's anti-affinity bars them. Stock misses that.
     rig.start([*nodes(1), running("victim", "n0", cpu="8", grace=600)])
     rig.api.create(urgent(cpu="1", anti_affinity=[pod_term({"app": "rival"})]))
     rig.wait(lambda: rig.nomination("urgent") and rig.stats()["reservedPods"], "the nomination")
@@ -56,6 +61,7 @@ def test_a_higher_priority_pod_may_take_a_nominated_pods_room(rig):
     assert rig.place(pod("higher", labels={"app": "rival"}, priority=2 * HIGH)) == "n0"
 
 
+@pytest.mark.usefixtures("earlier_config")
 def test_a_pod_that_waits_for_its_victims_starts_no_second_preemption(rig):
     fillers = [running(f"filler-{index}", f"n{index}", cpu="8", grace=600) for index in range(3)]
     rig.start([*nodes(3), *fillers, *blockers(range(3), grace=600)])
@@ -91,6 +97,7 @@ def test_in_assist_mode_a_burst_preempts_for_the_pods_that_find_no_room(rig):
     assert len(set(rig.bound(8, "app=urgent").values())) == 8
 
 
+@pytest.mark.usefixtures("earlier_config")
 def test_a_retry_that_overtakes_its_victims_deletion_starts_no_second_preemption(rig):
     """Any event retries a pod that we refused, even the one that marks its victim as about to go."""
     fillers = [running(f"filler-{index}", f"n{index}", app="filler", cpu="8") for index in range(60)]

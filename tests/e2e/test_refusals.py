@@ -8,6 +8,8 @@ from devkit.builders import container, node, pod, taint
 from tests.e2e.rig import QUIET_SECONDS
 from tests.e2e.scenery import AVOID_BLOCKERS, HIGH, blockers, nodes, running
 
+pytestmark = pytest.mark.usefixtures("earlier_config")
+
 
 def small_cluster():
     return [*nodes(5), *blockers(range(5))]
@@ -30,7 +32,7 @@ def partly_full_or_tainted():
 
 @pytest.mark.parametrize("scenery", [small_cluster, larger_than_the_window, partly_full_or_tainted])
 def test_a_refused_high_priority_pod_makes_at_most_three_attempts(rig, scenery):
-    rig.start(scenery())
+    rig.start(scenery(), serve=["--no-preempt"])
     before = rig.staying()
 
     reason = rig.refuse(pod("urgent", cpu="1", priority=HIGH, anti_affinity=AVOID_BLOCKERS))

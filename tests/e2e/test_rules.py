@@ -28,7 +28,7 @@ def inventory():
 
 
 # Of module scope, so that the tests of one set-up run together and share its processes.
-@pytest.fixture(scope="module", params=["assist", "earlier-place", "earlier-place --bind"])
+@pytest.fixture(scope="module", params=["assist", "place", "earlier-place"])
 def setup(request, inventory, tmp_path_factory):
     path = tmp_path_factory.mktemp("rules") / "config.json"
     sections = {"rules": [DRIVER], "delegates": [inventory.delegate]}

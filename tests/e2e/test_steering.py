@@ -1,7 +1,11 @@
 """The scheduler offers a window of nodes, and the node that fits may lie outside it."""
 
+import pytest
+
 from devkit.builders import pod, pod_term
 from tests.e2e.scenery import AVOID_BLOCKERS, HIGH, blockers, nodes, replicas, running
+
+pytestmark = pytest.mark.usefixtures("earlier_config")
 
 NEEDLES = {f"needle-{index}": f"n{index * 97 + 13}" for index in range(10)}
 ANCHORS = [running(f"anchor-{name}", node) for name, node in NEEDLES.items()]

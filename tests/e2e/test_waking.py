@@ -12,6 +12,8 @@ from devkit.builders import namespace, pod, pod_term, selector
 from tests.e2e.rig import QUIET_SECONDS
 from tests.e2e.scenery import blockers, nodes
 
+pytestmark = pytest.mark.usefixtures("earlier_config")
+
 WAKE = "eqclass.extender/wake"
 AVOID_NOISY = pod_term({"app": "blocker"}, namespaceSelector=selector({"noisy": "yes"}))
 
