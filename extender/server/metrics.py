@@ -29,6 +29,7 @@ COUNTERS = {
     "evicted_classes": "Classes dropped to keep the cache within its size.",
     "audits": "Cached answers compared with fresh ones.",
     "audit_mismatches": "Audits in which the two differed.",
+    "batch_bound": "Pods bound in a batch.",
     "steered": "Times a pod was sent to a node that the scheduler had not offered.",
     "refusals": "Times a pod was refused every offered node.",
     "wakes": "Times a refused pod was woken.",
@@ -95,6 +96,12 @@ class Metrics(Collector):
             "1 while this replica may reserve nodes and write to pods.",
             self._engine.pods.leading,
         )
+        skipped = CounterMetricFamily(
+            "eqclass_batch_skipped", "Pods that the scheduler asked about one at a time.", labels=["reason"]
+        )
+        for reason, count in sorted(self._engine.batch.skipped.items()):
+            skipped.add_metric([reason], count)
+        yield skipped
         for name, meaning in RULE_COUNTERS.items():
             family = CounterMetricFamily(f"eqclass_rule_{name}", meaning, labels=["rule"])
             for rule, totals in self._engine.rule_totals().items():

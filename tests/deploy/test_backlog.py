@@ -63,7 +63,8 @@ def test_the_role_is_enough_for_a_batch_and_failing_open_outlives_eqclass(cluste
 
     wait_until_spread(api, "first")
     batched = wait_for(lambda: reporters(api, "first"), PATIENCE_SECONDS, "the events")["eqclass"]
-    assert batched > PODS / 2
+    assert batched == pod.metric(METRICS, "eqclass_batch_bound_total") > PODS / 2
+    assert pod.metric(METRICS, "eqclass_batch_skipped_total", reason="asked_first") >= 1
     assert pod.metric(METRICS, "eqclass_verb_duration_seconds_count", verb="batch") >= 1
     assert cluster.forbidden() == []
     if not fail_open:
