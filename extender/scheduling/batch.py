@@ -124,8 +124,12 @@ class Batch:
             try:
                 while self._may_go_on() and (chosen := await self._next_pods(called, tried)):
                     await self._place(chosen, tried)
-            finally:
                 sent = await self.sender.finish()
+            except asyncio.CancelledError:
+                # The scheduler has hung up. If it is exiting, it has also given up its lease.
+                self.sender.abandon()
+                raise
+            finally:
                 self._steering.last_call_at = self._pods.clock()
         self.runs += sent
         return sent

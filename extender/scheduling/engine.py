@@ -115,6 +115,7 @@ class Engine:
         if leading != self.pods.leading:
             self.gangs.stand_down()
             self.pods.set_leading(leading)
+            self.batch.sender.note_leading()
             self._waker.adopt_soon()
             self.gangs.resume()
 

@@ -41,6 +41,9 @@ class Sender:
         self._tasks, self._totals, self._batches = tasks, totals, scheduler is not None
         self._limit = RateLimit(scheduler.qps, scheduler.burst) if scheduler else RateLimit(-1, 0)
         self._in_flight = self._sent = 0
+        self._writes: set[asyncio.Task[None]] = set()
+        self._to_mend: dict[str, Pod] = {}
+        """Seen while we did not lead, as in the first list."""
         self._unwatched: set[str] = set()
         self._progress = asyncio.Event()
         self._paused = "", float("-inf")
@@ -72,7 +75,23 @@ class Sender:
         self._in_flight, self._sent = self._in_flight + 1, self._sent + 1
         self._unwatched.add(judged.uid)
         self._events.hold()
-        self._tasks.start(self._bind(state, judged, node))
+        if write := self._tasks.start(self._bind(state, judged, node)):
+            self._writes.add(write)
+            write.add_done_callback(self._writes.discard)
+
+    def abandon(self) -> None:
+        """Our scheduler is gone, and another may be placing pods. No bind may wait or be retried."""
+        self._unwatched.clear()
+        self._progress.set()
+        for write in self._writes:
+            # After its first step, or it would not clean up.
+            write.get_loop().call_soon(write.cancel)
+
+    def note_leading(self) -> None:
+        if not self._pods.leading:
+            self.abandon()
+        for pod in list(self._to_mend.values()):
+            self.note_watched(pod)
 
     async def finish(self) -> bool:
         """Waits until the scheduler has surely seen the binds. Returns whether there were any."""
@@ -92,10 +111,14 @@ class Sender:
         """For each version of a bound pod that the watch shows."""
         self.note_gone(pod.uid)
         scheduled = pod.status.condition("PodScheduled") if self._batches else None
-        if scheduled is not None and scheduled.status == "False" and self._pods.is_ours(pod):
-            self._tasks.start(self._mend(pod))
+        if scheduled is not None and scheduled.status == "False":
+            if self._pods.is_ours(pod):
+                self._tasks.start(self._mend(pod))
+            elif not self._pods.leading:
+                self._to_mend[pod.uid] = pod
 
     def note_gone(self, uid: str) -> None:
+        self._to_mend.pop(uid, None)
         if uid in self._unwatched:
             self._unwatched.remove(uid)
             if not self._unwatched:

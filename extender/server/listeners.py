@@ -80,7 +80,13 @@ class _Ports:
         make_request = partial(
             web.BaseRequest, loop=asyncio.get_running_loop(), client_max_size=PORT_LIMITS[port].body_bytes
         )
-        server = web.Server(router(routes), request_factory=make_request, **self._http_options(port))
+        # A call ends when the scheduler hangs up, and with it the binds that were sent on its behalf.
+        server = web.Server(
+            router(routes),
+            request_factory=make_request,
+            handler_cancellation=True,
+            **self._http_options(port),
+        )
         return await self._serve_http(port, address, web.ServerRunner(server, shutdown_timeout=DRAIN_SECONDS))
 
     async def serve_app(self, port: str, address: Address, app: web.Application) -> Address:

@@ -9,8 +9,10 @@ from devkit import builders as b
 from extender.model.api_server import ApiError
 from extender.model.meta import OPT_OUT_ANNOTATION
 from extender.plugin import NodePredicate, Predicate, failing
+from extender.pods.phases import Binding
 from extender.scheduling import batch
 from extender.scheduling.answers import Selection, Victims
+from extender.scheduling.sending import MAX_IN_FLIGHT
 from tests.driver import World, batching, decode
 from tests.unit.gangs import bound_to, config
 
@@ -174,6 +176,22 @@ async def test_no_bind_is_sent_once_the_lease_is_lost(patient):
     assert await finish() == {}
 
 
+async def test_a_call_that_the_scheduler_hangs_up_ends_its_binds_and_they_keep_their_room(patient):
+    world = batching(*nodes(3), *replicas("web", 200), CALLED)
+    world.api.failures["bind"] = asyncio.Event()
+    call = asyncio.create_task(world.place(CALLED))
+    while not binds(world):  # noqa: ASYNC110 (the fake only keeps a list)
+        await asyncio.sleep(0)
+
+    call.cancel()
+    await asyncio.wait([call])
+    await world.advance()
+
+    phases = [each.phase for each in world.engine.pods.in_phase[Binding]]
+    assert len(phases) == MAX_IN_FLIGHT
+    assert not any(each.in_flight for each in phases)
+
+
 async def test_the_called_pod_is_judged_again_if_its_node_changed_while_it_waited():
     world = batching(*nodes(1), b.pod("p"))
     finish = await paused_in_a_batch(world)
@@ -261,6 +279,17 @@ async def test_a_bound_pod_that_the_scheduler_marked_as_unscheduled_is_mended():
     world = batching(*nodes(1), pod)
     await bound_during(world)
     world.put(bound_to(pod, "n0") | {"status": UNSCHEDULABLE})
+    await world.advance()
+    assert [each["status"] for each in world.api.pods["p"]["status"]["conditions"]] == ["True"]
+
+
+async def test_a_mark_that_was_seen_before_we_led_is_mended_once_we_do():
+    world = batching(*nodes(1))
+    world.engine.set_leading(False)
+    world.put(b.pod("p", node="n0", status=UNSCHEDULABLE))
+    await world.advance()
+    assert not world.api.writes
+    world.engine.set_leading(True)
     await world.advance()
     assert [each["status"] for each in world.api.pods["p"]["status"]["conditions"]] == ["True"]
 
