@@ -12,7 +12,8 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -132,6 +133,16 @@ class Process:
         """Crash, then come back on the same ports."""
         self.kill()
         return self.start()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """A scheduler's watch resumes where it stopped, so it then finds a whole backlog."""
+        assert self._child is not None
+        self._child.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._child.send_signal(signal.SIGCONT)
 
     @property
     def running(self) -> bool:
