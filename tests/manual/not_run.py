@@ -11,6 +11,7 @@ NOT_RUN = {
     ("invalidation.md", "EQCLASS_TOKEN_FILE="): "Needs cluster DNS; see tests/server/test_replicas.py.",
     ("security.md", "eqclass serve --listen :8888"): "Not on loopback; see tests/e2e/test_security.py.",
     ("deployment.md", "helm install"): "Needs a kubelet; see tests/deploy/test_chart.py.",
+    ("deployment.md", "kubectl get pods -A"): "tests/deploy/test_scheduling_gate.py runs it.",
     ("deployment.md", "mkdir -p /etc/eqclass"): "Needs a kubeadm node; see tests/deploy/test_kubeadm.py.",
     ("deployment.md", "cd /etc/kubernetes"): "Needs a kubeadm node.",
 }
