@@ -1,17 +1,18 @@
 import asyncio
 import gc
 from collections.abc import Iterator
+from functools import cache
 
 import pytest
 
-from bench.parts.objects import Size
+from bench.parts.objects import USUAL, Size
 from bench.parts.scheduler import load_engine
 from extender.scheduling.engine import Engine
 
-SIZES = [Size(5_000, 15_000), Size(5_000, 150_000), Size(50_000, 150_000)]
+SIZES = [Size(5_000, 15_000), USUAL, Size(50_000, 150_000)]
 
 
-@pytest.fixture(scope="session", params=SIZES, ids=str)
+@pytest.fixture(params=SIZES, ids=str)
 def size(request: pytest.FixtureRequest) -> Size:
     chosen: Size = request.param
     return chosen
@@ -23,12 +24,17 @@ def runner() -> Iterator[asyncio.Runner]:
         yield runner
 
 
-@pytest.fixture(scope="session")
-def engine(size: Size) -> Iterator[Engine]:
+@cache
+def _loaded(size: Size) -> Engine:
     engine = load_engine(size)
     gc.freeze()
-    yield engine
-    gc.unfreeze()
+    return engine
+
+
+@pytest.fixture
+def engine(size: Size) -> Engine:
+    """Shared, so leave it as it was."""
+    return _loaded(size)
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:

@@ -20,6 +20,10 @@ class Size(NamedTuple):
         return f"{self.nodes}n-{self.pods}p"
 
 
+# The largest that Kubernetes supports, and the one for which the targets are stated.
+USUAL = Size(5_000, 150_000)
+
+
 def node_name(index: int) -> str:
     return f"node-{index:05}"
 
@@ -66,6 +70,21 @@ def new_pod(shape: str, app: str, **options: Any) -> bytes:
         options["preferred_nodes"] = [(10, b.node_term(b.expression("pool", "In", "pool-1")))]
         options["preferred_anti_affinity"] = [(10, b.pod_term(own, b.ZONE))]
     return template(app, labels=own, **rules.get(shape, {}), **options).replace(b"VERSION", b"1")
+
+
+def pending_pods(count: int) -> dict[str, bytes]:
+    """By name. Workloads of 100, of each shape in turn."""
+    pods = {}
+    for workload in range(count // REPLICAS):
+        app = f"new-{workload}"
+        stamp = new_pod(SHAPES[workload % len(SHAPES)], app, cpu=f"{50 + workload % 20 * 10}m")
+        for name in (f"{app}-{replica}" for replica in range(REPLICAS)):
+            pods[name] = stamp.replace(b"POD", name.encode())
+    return pods
+
+
+def bound(pod: bytes, node: str) -> bytes:
+    return pod.replace(b'"spec":{', b'"spec":{"nodeName":"%s",' % node.encode(), 1)
 
 
 def template(app: str, **options: Any) -> bytes:

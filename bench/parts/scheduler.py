@@ -74,6 +74,6 @@ class Scheduler:
     def _confirm(self) -> None:
         if self._answer:
             (node,) = json.loads(self._answer)["NodeNames"]
-            self.placed.append(self._pod.replace(b'"spec":{', b'"spec":{"nodeName":"%s",' % node.encode(), 1))
+            self.placed.append(objects.bound(self._pod, node))
             self._engine.put(POD.decode(self.placed[-1]))
             self._answer = b""

@@ -10,12 +10,14 @@ from pytest_benchmark.fixture import BenchmarkFixture
 from bench.parts import objects
 from bench.parts.objects import Size
 from bench.parts.scheduler import WINDOW, Scheduler, load_engine
+from bench.parts.test_engine import IN_CPU_TIME
 from extender.model.config import DEFAULT_CONFIG
 from extender.model.rule_config import CelConfig, PodInputs
 from extender.server.extender.verbs import handle_filter
 
 SIZE = Size(5_000, 15_000)
 ROUNDS = 3000
+pytestmark = IN_CPU_TIME
 RULE = CelConfig("pool", 'node.labels["pool"] != pod.annotations["avoid"]', PodInputs(annotations=("avoid",)))
 
 
@@ -29,9 +31,9 @@ def test_place_with_a_cel_rule(benchmark: BenchmarkFixture, runner: asyncio.Runn
 
     def prepare() -> tuple[tuple[bytes], dict[str, object]]:
         body = bare.request(template)
-        started = time.perf_counter()
+        started = time.process_time()
         bare.place(body)
-        without.append(time.perf_counter() - started)
+        without.append(time.process_time() - started)
         return (ruled.request(template),), {}
 
     benchmark.pedantic(ruled.place, setup=prepare, rounds=ROUNDS)

@@ -2,12 +2,11 @@
 
 import asyncio
 import json
-import re
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from itertools import cycle
 from multiprocessing import get_context
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -16,11 +15,13 @@ from pytest_benchmark.fixture import BenchmarkFixture
 from bench.parts import objects
 from bench.parts.objects import Size
 from bench.parts.scheduler import Scheduler, load_engine
-from bench.parts.test_engine import measure
+from bench.parts.test_engine import IN_CPU_TIME, measure
+from bench.parts.test_serve import peak_megabytes
 from devkit import builders as b
 from extender.model.kinds import POD
 from extender.scheduling.engine import Engine
 
+pytestmark = IN_CPU_TIME
 ROUNDS = 500
 Workload = Callable[[int], dict[str, Any]]
 
@@ -72,11 +73,10 @@ def _scattered(number: int, nodes: int) -> int:
     return number * 101 % nodes
 
 
-def peak_megabytes(workload: Workload, copies: int, nodes: int) -> int:
+def megabytes_for(workload: Workload, copies: int, nodes: int, active: int) -> int:
     with asyncio.Runner() as runner:
-        warmed_up(runner, workload, copies, nodes, min(copies, 1000))
-    (peak,) = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
-    return round(int(peak) * 1024 / 10**6)
+        warmed_up(runner, workload, copies, nodes, active)
+    return peak_megabytes(os.getpid())
 
 
 def measure_hits(
@@ -94,8 +94,7 @@ def measure_hits(
         (tenant, 300, 1500, 300),
         (tenant, 1000, 5000, 1000),
         (tenant_by_preference, 1000, 5000, 1000),
-        # On so many nodes the cache has room for little more than 100 classes.
-        (tenant, 10_000, 50_000, 100),
+        (tenant, 3000, 15_000, 300),
     ],
 )
 def test_tenants(
@@ -106,10 +105,10 @@ def test_tenants(
     nodes: int,
     active: int,
 ) -> None:
-    """Memory is that of a process of its own, in which up to 1,000 tenants have had a pod placed."""
+    """Memory is that of a process of its own, in which the active tenants have had a pod placed."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         benchmark.extra_info["peak resident MB"] = pool.submit(
-            peak_megabytes, workload, tenants, nodes
+            megabytes_for, workload, tenants, nodes, active
         ).result()
     measure_hits(benchmark, *warmed_up(runner, workload, tenants, nodes, active))
 

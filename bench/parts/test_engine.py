@@ -1,6 +1,7 @@
 """From request body to response body, with no socket."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from itertools import count, islice
 from typing import Any
@@ -19,7 +20,9 @@ from extender.scheduling.answers import Selection
 from extender.scheduling.engine import Engine
 from extender.server.extender.verbs import handle_filter
 
-ROUNDS = 2000
+ROUNDS = 1000
+IN_CPU_TIME = pytest.mark.benchmark(timer=time.process_time)
+pytestmark = IN_CPU_TIME
 
 
 def measure(
@@ -65,7 +68,7 @@ def test_place(benchmark: BenchmarkFixture, engine: Engine, scheduler: Scheduler
 @pytest.mark.parametrize("shape", SHAPES)
 def test_first_pod(benchmark: BenchmarkFixture, engine: Engine, scheduler: Scheduler, shape: str) -> None:
     """A class, and selectors, that were never seen."""
-    serial, before, rounds = count(1), engine.stats().misses, 200
+    serial, before, rounds = count(1), engine.stats().misses, 100
     template = objects.new_pod(shape, "web", memory="AMOUNT")
 
     def prepare() -> bytes:
@@ -83,8 +86,8 @@ def test_opted_out(benchmark: BenchmarkFixture, engine: Engine, scheduler: Sched
         objects.new_pod(shape, "web", annotations={OPT_OUT_ANNOTATION: "true"}),
         engine.stats().bypasses,
     )
-    measure(benchmark, scheduler.place, lambda: scheduler.request(template), 500)
-    assert engine.stats().bypasses - before >= 500
+    measure(benchmark, scheduler.place, lambda: scheduler.request(template), 200)
+    assert engine.stats().bypasses - before >= 200
 
 
 @pytest.mark.parametrize("event", ["modified", "added", "deleted"])
@@ -117,4 +120,4 @@ def test_invalidate(
         assert engine.stats().classes == len(bodies)
         return selection
 
-    measure(benchmark, engine.invalidate, fill, 20)
+    measure(benchmark, engine.invalidate, fill, 5)

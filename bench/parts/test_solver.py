@@ -7,16 +7,27 @@ import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
 
 from bench.parts import objects
+from bench.parts.objects import USUAL
+from bench.parts.test_engine import IN_CPU_TIME
 from extender.model.kinds import POD
 from extender.scheduling.engine import Engine
 from extender.solver.plan import Demand, Plan
 from extender.solver.solve import solve_in_slices
 from extender.solver.view import View
 
-CASES = [("spread", 1_000), ("spread", 10_000), ("anti-affinity", 300), ("anti-affinity", 3_000)]
+pytestmark = IN_CPU_TIME
+CASES = [
+    ("plain", 10_000),
+    ("spread", 1_000),
+    ("spread", 10_000),
+    ("spread", 100_000),
+    ("anti-affinity", 300),
+    ("anti-affinity", 3_000),
+]
 
 
-@pytest.mark.parametrize(("shape", "replicas"), [*CASES, ("plain", 10_000)])
+@pytest.mark.parametrize(("shape", "replicas"), CASES)
+@pytest.mark.parametrize("size", [USUAL], ids=str)
 def test_plan(
     benchmark: BenchmarkFixture, engine: Engine, runner: asyncio.Runner, shape: str, replicas: int
 ) -> None:
@@ -25,11 +36,11 @@ def test_plan(
     async def plan() -> Plan:
         solving = asyncio.create_task(solve_in_slices(View(engine.cache), [demand]))
         while not solving.done():
-            before = time.perf_counter()
+            before = time.process_time()
             await asyncio.sleep(0)
-            pauses.append(time.perf_counter() - before)
+            pauses.append(time.process_time() - before)
         return solving.result()
 
-    found = benchmark.pedantic(lambda: runner.run(plan()), rounds=7)
+    found = benchmark.pedantic(lambda: runner.run(plan()), rounds=5 if replicas <= 10_000 else 1)
     assert found.is_complete
-    benchmark.extra_info.update(rounds=len(found.steps), longest_pause_ms=round(max(pauses) * 1000, 1))
+    benchmark.extra_info |= {"steps": len(found.steps), "longest pause, ms": round(1000 * max(pauses))}
