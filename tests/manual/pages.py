@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHELL = ("sh", "console")
-OTHER_LANGUAGES = ("", "yaml", "toml", "python", "json", "mermaid")
+OTHER_LANGUAGES = ("", "text", "yaml", "toml", "python", "json", "mermaid")
 
 # Up to the end of a line that is not quoted, escaped or continued by an operator.
 _COMMAND = re.compile(r"""(?:'[^']*'|"[^"]*"|\\\n|(?:&&|\|)\n| #.*|[^\n])+""")

@@ -68,7 +68,8 @@ def test_no_block_escapes_by_its_language():
     for page in PAGES:
         for fence in fences(page):
             assert fence.info in SHELL + OTHER_LANGUAGES, page
-            assert fence.info or not re.match(r"(\$|eqclass|kubectl|make|curl|helm) ", fence.content), page
+            if fence.info in ("", "text"):
+                assert not re.match(r"(\$|eqclass|kubectl|make|curl|helm) ", fence.content), page
 
 
 def test_each_excuse_is_for_one_block():
