@@ -1,34 +1,19 @@
-"""Releasing a backlog all at once, and timing its binds."""
+"""Timing binds from a watch."""
 
-import os
 import re
-import signal
 import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Self
 from urllib.parse import urlencode
 
 from bench.cluster.site import NAMESPACES, PROTOBUF, ROLE, Site
-from devkit import ApiError, Process
+from devkit import ApiError
 
 # The first field of a protobuf WatchEvent is its type. The first of the object's own is its name.
 _ADDED, _MODIFIED, _ERROR = b"\x0a\x05ADDED", b"\x0a\x08MODIFIED", b"\x0a\x05ERROR"
 _NAME = re.compile(rb"\x0a[\x08-\x2c]([a-z][a-z0-9-]*-\d{6})\x12")
-
-
-@contextmanager
-def paused(process: Process | None) -> Iterator[None]:
-    """The scheduler's watch resumes where it stopped, so it finds the whole backlog when it goes on."""
-    if process:
-        os.kill(process.pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        if process:
-            os.kill(process.pid, signal.SIGCONT)
 
 
 class Binds:

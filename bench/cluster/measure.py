@@ -5,7 +5,7 @@ import time
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any
 
-from bench.cluster.binds import Binds, paused
+from bench.cluster.binds import Binds
 from bench.cluster.limit import bind_all
 from bench.cluster.owners import Template
 from bench.cluster.probes import cpu_seconds, peak_mb, wait_until_quiet
@@ -46,7 +46,7 @@ def measure(
     with profile or nullcontext():
         figures = time_workload(site, running, workload, cap_seconds)
     # A scheduler that reached the cap would go on, and slow the rest down.
-    with paused(running.scheduler if figures["capped"] else None):
+    with running.scheduler.paused() if running.scheduler and figures["capped"] else nullcontext():
         pods = site.pods(BACKLOG, ARRIVAL, ANCHOR, WAITING) if running.scheduler else []
         # In this order, or a waiting pod would be placed once its anchor had gone.
         site.delete(WAITING)
@@ -70,7 +70,7 @@ def time_workload(site: Site, running: Running, workload: Workload, cap_seconds:
     batched = _batched(running)
     with ExitStack() as background:
         arrived = background.enter_context(Binds(site, ARRIVAL)) if workload.arrivals else None
-        with paused(scheduler if backlog else None):
+        with scheduler.paused() if scheduler and backlog else nullcontext():
             idle = cpu_seconds(eqclass)
             site.create(backlog, BACKLOG)
             if backlog:

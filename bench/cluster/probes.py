@@ -58,6 +58,8 @@ def profiled(process: Process, path: Path) -> Iterator[None]:
         own[frames[-1]] += int(samples)
         below.update(dict.fromkeys(frames, int(samples)))
     total = own.total()
+    # The frames above the event loop are in nearly every sample.
+    below = Counter({frame: samples for frame, samples in below.items() if samples < 0.9 * total})
     for title, counts in (("in the function itself", own), ("with what it calls", below)):
         print(f"Of {total} samples in {path}, {title}:", file=sys.stderr)
         for frame, samples in counts.most_common(_PROFILE_LINES * (1 if counts is own else 2)):

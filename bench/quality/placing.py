@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bench.cluster.binds import Binds, paused
+from bench.cluster.binds import Binds
 from bench.cluster.measure import BACKLOG
 from bench.cluster.owners import Replica
 from bench.cluster.probes import wait_until_quiet
@@ -22,7 +22,7 @@ def place_all(site: Site, running: Running, replicas: Sequence[Replica], as_back
     wait_until_quiet(running.scheduler, running.eqclass)
     with Binds(site, BACKLOG, or_refusals=True) as tried, Binds(site, BACKLOG) as binds:
         if as_backlog:
-            with paused(running.scheduler):
+            with running.scheduler.paused():
                 for replica in replicas:
                     site.write([replica], BACKLOG)
                 wait_until_quiet(running.eqclass, site.plane.api_server)
