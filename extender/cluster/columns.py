@@ -1,6 +1,8 @@
 """Columns over the node rows: interned values, and amounts of resources."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from itertools import count
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -16,16 +18,18 @@ ABSENT = 0
 class InternedColumn(Copyable, Generic[V]):
     """`ids[row]` indexes `values`. The id of a value that no row has any longer is reused."""
 
-    def __init__(self, capacity: int) -> None:
-        self.ids: Rows = np.zeros(capacity, np.intp)
-        self.values: list[V | None] = [None]
-        self.sizes = [0]
+    def __init__(self, capacity: int, by_row: Mapping[int, V] = {}) -> None:
+        sizes = Counter(by_row.values())
+        self.values: list[V | None] = [None, *sizes]
+        self.sizes = [0, *sizes.values()]
         """How many rows have each value."""
-        self._index: dict[V, int] = {}
+        self._index: dict[V, int] = dict(zip(sizes, count(1)))
+        self.ids: Rows = np.zeros(capacity, np.intp)
+        self.ids[list(by_row)] = [self._index[value] for value in by_row.values()]
         self._unused: list[int] = []
 
     def put(self, row: int, value: V | None) -> None:
-        old = int(self.ids[row])
+        old = self.ids.item(row)
         previous = self.values[old]
         if previous == value:
             return

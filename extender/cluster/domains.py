@@ -59,11 +59,15 @@ class DomainCounts:
         if self._node_changes.drain() != []:
             self._rebuild()
             return None
-        moved = {}
+        moved, many = {}, False
         for _, weight, cursor in self._parts:
             if (pod_changes := cursor.drain()) is None:
                 self._rebuild()
                 return None
+            if len(pod_changes) > _FEW_ROWS:
+                self._add_many(pod_changes, weight)
+                many = True
+                continue
             for row, reserved, number in pod_changes:
                 if self._counted[row]:
                     domain = self.domain_of.item(row)
@@ -73,16 +77,24 @@ class DomainCounts:
                     self.held[domain] += weight * number
                     if not reserved and self.held is not self.placed:
                         self.placed[domain] += weight * number
-        if not moved:
+        if not (moved or many):
             return []
-        nodes = sum(self._column.sizes[domain] for domain in moved)
-        if nodes > _FEW_ROWS:
+        if many or (nodes := sum(map(self._column.sizes.__getitem__, moved))) > _FEW_ROWS:
             return None
         rows: list[int] = list(moved.values())
         return rows if nodes == len(rows) else np.flatnonzero(np.isin(self.domain_of, list(moved))).tolist()
 
     def existing_domains(self) -> Rows:
         return np.flatnonzero(np.bincount(self.domain_of[self._counted]))
+
+    def _add_many(self, changes: list[tuple[int, bool, int]], weight: int) -> None:
+        rows, reserved, numbers = np.fromiter(chain.from_iterable(changes), np.int64).reshape(-1, 3).T
+        domains, numbers = self.domain_of[rows], weight * numbers * self._counted[rows]
+        if self.held is self.placed and reserved.any():
+            self.held = self.placed.copy()
+        np.add.at(self.held, domains, numbers)
+        if self.held is not self.placed:
+            np.add.at(self.placed, domains, numbers * (1 - reserved))
 
     def _rebuild(self) -> None:
         self._column = self._nodes.labels.column(self._key)

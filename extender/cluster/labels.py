@@ -34,13 +34,13 @@ class NodeLabels(Copyable):
             return False
         self._by_row[row] = labels
         self._nodes_with.update(labels.keys())
-        self._nodes_with.subtract(old.keys())
-        for key in old.keys() | labels.keys():
+        for key in old:
+            self._nodes_with[key] -= 1
             if not self._nodes_with[key]:
                 del self._nodes_with[key]
                 self._columns.pop(key, None)
-            elif key in self._columns:
-                self._columns[key].put(row, labels.get(key))
+        for key in self._columns.keys() & (old.keys() | labels.keys()):
+            self._columns[key].put(row, labels.get(key))
         return True
 
     def count(self, key: str) -> int:
@@ -51,9 +51,8 @@ class NodeLabels(Copyable):
         if column is None:
             if key not in self._nodes_with:
                 return self._nowhere
-            column = self._columns[key] = InternedColumn(len(self._nowhere.ids))
-            for row, labels in self._by_row.items():
-                column.put(row, labels.get(key))
+            by_row = {row: labels[key] for row, labels in self._by_row.items() if key in labels}
+            column = self._columns[key] = InternedColumn(len(self._nowhere.ids), by_row)
         return column
 
     def match(self, selector: Selector, rows: Where) -> Mask:

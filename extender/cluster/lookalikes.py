@@ -59,7 +59,10 @@ def traits_of(pod: Pod) -> Traits:
 
 
 class RowCounts(Protocol):
-    """Pods per node row. `held` counts reservations too, `placed` does not."""
+    """Pods per node row. `held` counts reservations too, `placed` does not.
+
+    The two are one dict until a pod is reserved.
+    """
 
     placed: dict[int, int]
     held: dict[int, int]
@@ -67,7 +70,11 @@ class RowCounts(Protocol):
 
 def count_pods(counts: RowCounts, pods: list[tuple[int, int]], reserved: bool) -> None:
     """`pods` has rows, each with how many pods come or go."""
-    for per_row in (counts.held,) if reserved else (counts.held, counts.placed):
+    if reserved and counts.held is counts.placed:
+        counts.held = counts.placed.copy()
+    for per_row in (
+        (counts.held,) if reserved or counts.held is counts.placed else (counts.held, counts.placed)
+    ):
         for row, number in pods:
             if total := per_row.pop(row, 0) + number:
                 per_row[row] = total
@@ -146,7 +153,8 @@ class LookalikeIndex:
         if group is None:
             bulk = _bulk_of(traits.terms.anti_affinity) if _is_past_limits(traits.terms) else None
             terms = bulk.held if bulk else held_terms(traits.terms)
-            group = self._by_traits[traits] = Lookalikes(traits, dict(traits.labels), terms, {}, {})
+            pods: dict[int, int] = {}
+            group = self._by_traits[traits] = Lookalikes(traits, dict(traits.labels), terms, pods, pods)
             if bulk:
                 self._bulks[group] = bulk
                 self.repelling_version += 1

@@ -27,8 +27,8 @@ class Tally:
         found: list[RowCounts] = [*own(), *([base] if base else ())]
         placed, held = [each.placed for each in found], [each.held for each in found]
         self.placed: dict[int, int] = _summed(placed)
-        self.held: dict[int, int] = self.placed.copy() if held == placed else _summed(held)
-        self.reserved = sum(self.held.values()) - sum(self.placed.values())
+        self.held: dict[int, int] = self.placed if held == placed else _summed(held)
+        self.reserved = 0 if held == placed else sum(self.held.values()) - sum(self.placed.values())
 
     def lookalikes(self) -> Iterator[Lookalikes]:
         """The groups of live pods that it counts."""

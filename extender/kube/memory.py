@@ -84,8 +84,11 @@ class MemoryCluster:
         objects, names, pods = list(self._snapshot.objects.values()), set(nodes), list[Pod]()
         for start in range(0, len(objects), _OBJECTS_PER_TURN):
             await asyncio.sleep(0)
-            found = (each for each in objects[start : start + _OBJECTS_PER_TURN] if isinstance(each, Pod))
-            pods += (pod for pod in found if pod.spec.node_name in names and not pod.is_finished)
+            pods += [
+                each
+                for each in objects[start : start + _OBJECTS_PER_TURN]
+                if type(each) is Pod and each.spec.node_name in names and not each.is_finished
+            ]
         return pods
 
     async def list_budgets(self) -> list[DisruptionBudget]:

@@ -2,9 +2,10 @@
 
 import msgspec
 
-from extender.model.affinity import PodTerms, terms_of
+from extender.model.affinity import NO_TERMS, PodTerms, terms_of
 from extender.model.errors import BadInput
 from extender.model.known_fields import find_unknown, without_unknown_operators
+from extender.model.memo import Memo
 from extender.model.meta import ObjectMeta, Part
 from extender.model.pod_spec import PodSpec, PodStatus
 from extender.model.pod_volumes import volumes_of
@@ -75,6 +76,7 @@ class _WirePod(Part, frozen=True):
 
 
 _wire_decoder = msgspec.json.Decoder(_WirePod)
+_known_terms = Memo[tuple[PodTerms, str]]()
 
 
 def parse_pod(data: JsonBytes) -> Pod:
@@ -85,19 +87,28 @@ def parse_pod(data: JsonBytes) -> Pod:
         namespace = metadata.namespace or "default"
         uid = metadata.uid or f"{namespace}/{metadata.name}"
         metadata = msgspec.structs.replace(metadata, namespace=namespace, uid=uid)
-    if over_limit := limit_passed(spec):
-        spec = without_terms(spec)
     try:
-        terms = _checked_terms(spec, metadata.namespace)
+        terms, over_limit = _read_terms(spec, metadata.namespace)
     except BadInput:
         spec = msgspec.convert(without_unknown_operators(msgspec.to_builtins(spec)), PodSpec)
-        terms = _checked_terms(spec, metadata.namespace)
+        terms, over_limit = _read_terms(spec, metadata.namespace)
+    if over_limit:
+        spec = without_terms(spec)
     (fields, parts), raw = (((), ()), b"{}") if spec.node_name else (find_unknown(data), bytes(data))
     demand = demand_of(spec, wire.status).with_volumes(volumes_of(metadata, spec))
     return Pod(metadata, spec, wire.status, demand, terms, fields, raw, parts, over_limit)
 
 
-def _checked_terms(spec: PodSpec, namespace: str) -> PodTerms:
-    for constraint in spec.topology_spread_constraints:
-        label_selector(constraint.label_selector)  # A bad operator must fail before any state changes.
-    return terms_of(spec.affinity, namespace)
+def _read_terms(spec: PodSpec, namespace: str) -> tuple[PodTerms, str]:
+    """With the limit that they pass, if any."""
+    inputs = (spec.affinity, spec.topology_spread_constraints, spec.node_selector)
+    if not any(inputs):
+        return NO_TERMS, ""
+
+    def compute() -> tuple[PodTerms, str]:
+        kept = without_terms(spec) if (over_limit := limit_passed(spec)) else spec
+        for constraint in kept.topology_spread_constraints:
+            label_selector(constraint.label_selector)  # A bad operator must fail before any state changes.
+        return terms_of(kept.affinity, namespace), over_limit
+
+    return _known_terms.get((inputs, namespace), compute)

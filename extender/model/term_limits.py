@@ -14,8 +14,6 @@ _NO_AFFINITY = Affinity()
 
 def limit_passed(spec: PodSpec) -> str:
     """Why the pod is too large to evaluate. Empty if it is not."""
-    if spec.affinity is None and not spec.topology_spread_constraints and not spec.node_selector:
-        return ""
     affinity, spreads = spec.affinity or _NO_AFFINITY, spec.topology_spread_constraints
     near, away, nodes = affinity.pod_affinity, affinity.pod_anti_affinity, affinity.node_affinity
     terms = [

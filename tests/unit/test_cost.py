@@ -344,3 +344,20 @@ def test_an_invalidation_with_too_long_a_selector_changes_nothing(count, message
         invalidate(count)
     assert world.stats.generation == 0
     assert invalidate(100).invalidated == 1
+
+
+def test_catching_up_on_many_pods_at_once_equals_a_fresh_answer():
+    world = World(*nodes(150), b.node("unlabelled"))
+    probes = [
+        b.pod("apart", anti_affinity=[b.pod_term(WEB)]),
+        b.pod("near", pod_affinity=[b.pod_term(WEB)]),
+        b.pod("spread", labels=WEB, spread=[b.spread(WEB, b.ZONE, 34)]),
+    ]
+    before = [world.reasons(pod) for pod in probes]
+    world.put(b.pod("aside", labels=WEB, node="unlabelled"))
+    world.put(*(b.pod(f"bound-{n}", labels=WEB, node=f"n{3 * n}") for n in range(40)))
+    world.put(
+        *(b.pod(f"held-{n}", labels=WEB, status={"nominatedNodeName": f"n{3 * n + 1}"}) for n in range(40))
+    )
+    for pod, old in zip(probes, before, strict=True):
+        assert old != world.reasons(pod) == world.reasons(pod, fresh=True)
