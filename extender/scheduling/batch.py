@@ -43,6 +43,8 @@ from extender.solver.view import View
 HOLD_SECONDS = 1.0
 # More make a plan cheaper for each pod, and more of it is lost when the time is up.
 PLANNED_AT_ONCE = 512
+# Fewer are planned if that takes more of the call, since a plan that outlasts the call binds nothing.
+_PLAN_SHARE = 0.25
 _SORTED_AT_ONCE = 100
 # A rule that takes longer goes on being asked in the background, and its pods wait for a later call.
 _RULE_WAIT_SECONDS = 0.25
@@ -86,6 +88,7 @@ class Batch:
         self._quiet_at = self._look_at_parked_at = float("-inf")
         self._turn = asyncio.Lock()
         self._deadline = 0.0
+        self._at_once = PLANNED_AT_ONCE
         self._priority = 0
         """That of the pods being bound."""
         self._overtaken = False
@@ -156,7 +159,7 @@ class Batch:
             view = View(self._cache, priority)
             groups = [queue.batchable[key] for key in level if self._may_fit(view, key)]
             waiting = (each for group in groups for each in group if each not in tried)
-            if chosen := nsmallest(PLANNED_AT_ONCE, waiting, key=attrgetter("order")):
+            if chosen := nsmallest(self._at_once, waiting, key=attrgetter("order")):
                 self._priority = priority
                 break
         if everyone:
@@ -220,6 +223,7 @@ class Batch:
         if self._cache.rules.by_name:
             await self._ask_rules(list(queries.values()))
         in_order = [list(run) for _, run in groupby(pods, lambda pod: likeness[pod.uid])]
+        started = time.monotonic()
         for runs in (list(classes.values()), in_order):
             view, demands = self._view_behind_higher_priorities(), {}
             allowed = {each: self._allowed(query) for each, query in queries.items()}
@@ -229,6 +233,9 @@ class Batch:
             plan = await solve_in_slices(view, list(demands))
             if plan.is_complete or len(in_order) == len(classes):
                 break
+        affordable = int(len(pods) * _PLAN_SHARE * HOLD_SECONDS / max(time.monotonic() - started, 1e-6))
+        if affordable < len(pods) or affordable > self._at_once:
+            self._at_once = max(1, min(affordable, PLANNED_AT_ONCE))
         return plan, demands
 
     def _view_behind_higher_priorities(self) -> View:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
@@ -299,3 +300,23 @@ async def test_a_pod_that_was_bound_while_the_scheduler_took_it_up_preempts_nobo
     world = batching(*nodes(2), low, vip)
     assert await bound_during(world) == {"vip": "n0"}
     assert await world.engine.preempt(decode(vip), {"n1": Victims([low["metadata"]["uid"]])}) == {}
+
+
+async def test_a_plan_that_outlasts_the_call_is_followed_by_smaller_ones(monkeypatch):
+    now, solve = [0.0], batch.solve_in_slices
+
+    async def slowly(view, demands):
+        now[0] += 0.125 * sum(each.count for each in demands)
+        return await solve(view, demands)
+
+    async def has_slots(_):
+        await asyncio.sleep(0)
+        return True
+
+    world = batching(*nodes(2), *replicas("web", 20))
+    monkeypatch.setattr(batch, "solve_in_slices", slowly)
+    monkeypatch.setattr(batch, "HOLD_SECONDS", 1.0)
+    monkeypatch.setattr(batch, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(world.engine.batch.sender, "wait_for_slots", has_slots)
+    assert await bound_during(world) == {}
+    assert list(await bound_during(world, b.pod("next"))) == [f"web-{index}" for index in range(6)]
