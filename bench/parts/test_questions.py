@@ -16,9 +16,10 @@ from devkit import builders as b
 
 SIZE = Size(5_000, 150_000)
 REPLICAS = 10_000
-PENDING = 2_000
+PENDING_WORKLOADS, PENDING_EACH = 20, 500
 JSON = {"Content-Type": "application/json"}
 EXPLAIN_SECONDS, CAPACITY_SECONDS, HOLD_UP_SECONDS = 0.02, 1.0, 0.05
+ZONE_LOSS_SECONDS, SCALE_UP_SECONDS = 5.0, 2.0
 
 
 def pod(shape: str, app: str = "new", **options: Any) -> dict[str, Any]:
@@ -34,7 +35,7 @@ def spread_twice() -> dict[str, Any]:
 QUESTIONS: dict[str, tuple[str, dict[str, Any], float | None]] = {
     "explain-fits": ("explain", {"pod": pod("spread", "app-3")}, EXPLAIN_SECONDS),
     "explain-no-room": ("explain", {"pod": pod("spread", "app-3", cpu="63")}, EXPLAIN_SECONDS),
-    "explain-by-name": ("explain", {"name": "default/pending-1"}, EXPLAIN_SECONDS),
+    "explain-by-name": ("explain", {"name": "default/pending-1-1"}, EXPLAIN_SECONDS),
     "explain-per-node": ("explain", {"pod": pod("spread", cpu="63"), "perNode": True}, None),
     "explain-pending": ("explain-pending", {}, None),
     "capacity-plain": ("capacity", {"pod": pod("plain"), "replicas": REPLICAS}, CAPACITY_SECONDS),
@@ -50,14 +51,26 @@ QUESTIONS: dict[str, tuple[str, dict[str, Any], float | None]] = {
         CAPACITY_SECONDS,
     ),
     "capacity-until-full": ("capacity", {"pod": pod("spread")}, None),
+    "capacity-zone-loss": ("capacity", {"removeNodeSelector": f"{b.ZONE}=z0"}, ZONE_LOSS_SECONDS),
+    "capacity-scale-up": (
+        "capacity",
+        {"pending": True, "addNodes": [{"like": "node-00001", "auto": True}]},
+        SCALE_UP_SECONDS,
+    ),
 }
+
+
+def _pending(workload: int) -> Iterator[bytes]:
+    app, shape = f"pending-{workload}", ("plain", "preferences", "anti-affinity")[workload % 3]
+    template = objects.new_pod(shape, app, cpu=f"{24_000 + 500 * workload}m")
+    return (template.replace(b"POD", f"{app}-{n}".encode()) for n in range(PENDING_EACH))
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Eqclass]:
-    """With pending pods of 20 classes that fit nowhere."""
+    """With 10,000 pending pods of 24 to 34 cpu, too many for the nodes."""
     directory = tmp_path_factory.mktemp("questions")
-    pending = (json.dumps(b.pod(f"pending-{n}", cpu=f"{62_000 + n % 20}m")).encode() for n in range(PENDING))
+    pending = [each for workload in range(PENDING_WORKLOADS) for each in _pending(workload)]
     items = b",".join([*objects.nodes(SIZE), *objects.running_pods(SIZE), *pending])
     (directory / "snapshot").write_bytes(b'{"kind":"List","items":[%s]}' % items)
     del items
@@ -70,7 +83,11 @@ def server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Eqclass]:
 def test_question(benchmark: BenchmarkFixture, server: Eqclass, name: str) -> None:
     route, request, target = QUESTIONS[name]
     answer = server.admin(f"/v1/{route}", request)
-    assert answer.get("replicas", REPLICAS) >= REPLICAS
+    if name == "capacity-zone-loss":
+        assert sum(each["replicas"] for each in answer["displaced"]) >= SIZE.pods // objects.ZONES
+    else:
+        assert answer.get("replicas", REPLICAS) >= REPLICAS
+    assert name != "capacity-scale-up" or answer["addedNodes"] > 0
     body = json.dumps(request).encode()
 
     def ask() -> None:
@@ -91,7 +108,7 @@ def test_question(benchmark: BenchmarkFixture, server: Eqclass, name: str) -> No
     met = max(waits) <= HOLD_UP_SECONDS and (target is None or benchmark.stats["median"] <= target)
     benchmark.extra_info |= {"slowest scheduling request, ms": round(1000 * max(waits)), "targets met": met}
     if "replicas" in answer:
-        benchmark.extra_info["replicas"] = answer["replicas"]
+        benchmark.extra_info |= {"replicas": answer["replicas"], "added nodes": answer["addedNodes"]}
 
 
 _WINDOW = {"Pod": b.pod("probe", cpu="100m"), "NodeNames": [objects.node_name(n) for n in range(100)]}

@@ -42,8 +42,8 @@ class Occupant(msgspec.Struct, eq=False, gc=False):
     terminating: bool
     preempted: bool
     in_gang: bool
-    chosen_by_us: bool = False
-    """Whether this process chose its node."""
+    chosen_by_us: bool | None = None
+    """Whether this process chose its node, or else the scheduler. None if it did not see who did."""
 
     @property
     def is_reserved(self) -> bool:
@@ -127,7 +127,7 @@ class Ledger:
             if old.hold is not hold:
                 self._stamp(new)
             return
-        new.chosen_by_us = old is not None and old.chosen_by_us
+        new.chosen_by_us = old.chosen_by_us if old else None
         self.release(new.uid)
         self._file(new)
         self.version += 1

@@ -22,6 +22,7 @@ from extender.model.kinds import BUDGET, QUOTA
 from extender.model.node import ZONE
 from extender.model.pace import Pace
 from extender.model.pod import Pod
+from extender.model.storage import ClaimKey
 from extender.scheduling.engine import Engine
 from extender.solver.view import View
 
@@ -49,14 +50,21 @@ async def capacity(
     added = [(nodes.views(nodes.rows([like]))[0], number) for like, number in what_if.add]
     evicted, daemons = await _running_pods(engine, removed, {like for like, _ in what_if.add}, pace)
     waiting = pending_pods(engine) if pending else []
-    gone = [key for pod in evicted if pod.demand.volumes for key in pod.demand.volumes.ephemeral]
+    unmanaged, gone = list[str](), list[ClaimKey]()
+    has_volumes = any(pod.demand.volumes for pod in waiting)
+    for pod in evicted:
+        await pace()
+        unmanaged += [] if pod.metadata.controller else [pod.full_name]
+        if volumes := pod.demand.volumes:
+            has_volumes = True
+            gone += volumes.ephemeral
     view = View(engine.cache)
-    if any(pod.demand.volumes for pod in (*evicted, *waiting)):
+    if has_volumes:
         view.isolate()
         use_storage(view, what_if.objects, gone)
     displaced = await shapes_of(view, evicted, pace)
     asked = [*await shapes_of(view, waiting, pace), *shapes]
-    uids, every = [pod.uid for pod in waiting], [*displaced, *asked]
+    uids, every = [pod.uid for pod in waiting if cluster.ledger.get(pod.uid)], [*displaced, *asked]
     job = Job(Question(engine.cache), every, uids, removed, added, daemons, what_if.objects, gone)
 
     copies, notes = await _fewest_copies(job, auto, pace) if auto else (0, [])
@@ -94,7 +102,7 @@ async def capacity(
         added_nodes=copies + sum(number or 0 for _, number in what_if.add),
         displaced=moved,
         moves=moves,
-        unmanaged_pods=sorted(pod.full_name for pod in evicted if not pod.metadata.controller),
+        unmanaged_pods=sorted(unmanaged),
         blocking_budgets=await blocking_budgets(cluster, evicted, left_over, pace),
     )
 

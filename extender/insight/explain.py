@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from extender.cluster.ledger import Hold
+from extender.cluster.ledger import Hold, Occupant
 from extender.insight import wording
-from extender.insight.answers import Explanation, PendingClass, PendingReport, Verdict
+from extender.insight.answers import Choice, Explanation, PendingClass, PendingReport, Score, Verdict
 from extender.insight.caveats import is_unsure, not_evaluated, waiting_for
 from extender.insight.census import census, find_pod
 from extender.insight.changes import single_changes
@@ -98,8 +98,21 @@ async def explain_named(engine: Engine, full_name: str, *, per_node: bool = Fals
     found = await find_pod(engine, full_name)
     if isinstance(found, Pod):
         return await explain(engine, found, per_node=per_node)
-    summary = f"It is already bound to {found.node}."
-    return Explanation(full_name, "", Verdict.BOUND, summary, len(engine.cluster.nodes))
+    return _explain_bound(engine, full_name, found)
+
+
+def _explain_bound(engine: Engine, full_name: str, pod: Occupant) -> Explanation:
+    if pod.chosen_by_us is None:
+        choice, how = Choice("unknown", pod.node), "There is no record of who chose that node."
+    elif not pod.chosen_by_us:
+        choice, how = Choice("scheduler", pod.node), "The scheduler chose that node."
+    elif (recent := engine.choices.get(pod.uid)) is None:
+        choice, how = Choice("eqclass", pod.node), "eqclass chose that node, too long ago to have the scores."
+    else:
+        choice = Choice("eqclass", pod.node, recent.runner_up, [Score(*each) for each in recent.scores])
+        how = f"eqclass chose that node{' in a batch' * recent.batched}."
+    summary = f"It is already bound to {pod.node}. {how}"
+    return Explanation(full_name, "", Verdict.BOUND, summary, len(engine.cluster.nodes), choice=choice)
 
 
 async def explain_pending(engine: Engine, namespace: str = "", limit: int = DEFAULT_CLASSES) -> PendingReport:

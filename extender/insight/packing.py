@@ -46,7 +46,7 @@ class Job:
     question: Question
     shapes: Sequence[Shape]
     pending: Sequence[str]
-    """The UIDs of the pending pods among them, whose own reservations are not in their way."""
+    """The UIDs of the pending pods among them that have a reservation, which is not in their way."""
     removed: set[str]
     added: Sequence[tuple[NodeView, int | None]]
     daemons: Mapping[str, Sequence[Pod]]

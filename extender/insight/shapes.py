@@ -13,7 +13,7 @@ from extender.model.pace import Pace
 from extender.model.pod import Pod
 from extender.predicates.volume_coverage import storage_doubts, storage_holds
 from extender.scheduling.engine import Engine
-from extender.solver.demands import _shareable as shareable_volumes
+from extender.solver.demands import shareable_volumes
 from extender.solver.view import View
 
 
@@ -52,9 +52,9 @@ async def shapes_of(view: View, pods: Sequence[Pod], pace: Pace) -> list[Shape]:
         await pace()
         users.update(shareable_volumes(pod, cluster.storage))
     selected, shapes = set[str](), list[Shape]()
-    for pod in pods:
+    for member in pods:
         await pace()
-        pod = replace(pod, spec=replace(pod.spec, node_name=""))
+        pod = _unbound(member)
         spec, key = pod.spec, view.key_of(pod)
         volumes = pod.demand.volumes and (
             frozenset(each for each in shareable_volumes(pod, cluster.storage) if users[each] > 1),
@@ -66,7 +66,8 @@ async def shapes_of(view: View, pods: Sequence[Pod], pace: Pace) -> list[Shape]:
         if not alike:
             terms = (*pod.terms.affinity, *pod.terms.anti_affinity)
             selected.update(key.spread_labels, (each.key for term in terms for each in term.selector))
-        alike.append(pod)
+        # The solver reads a member only for its volumes, and freeing 50,000 copies would hold the loop.
+        alike.append(pod if volumes else member)
     for members in by_class.values():
         by_labels = defaultdict[Hashable, list[Pod]](list)
         for pod in members:
@@ -76,10 +77,17 @@ async def shapes_of(view: View, pods: Sequence[Pod], pace: Pace) -> list[Shape]:
     return sorted(shapes, key=lambda each: each.name)
 
 
+def _unbound(pod: Pod) -> Pod:
+    return replace(pod, spec=replace(pod.spec, node_name="")) if pod.spec.node_name else pod
+
+
 def _shape(members: list[Pod]) -> Shape:
     members.sort(key=lambda pod: pod.metadata.name)
     owners = {pod.metadata.controller_name or f"Pod/{pod.full_name}" for pod in members}
-    name, pod = min(owners) + (f" and {len(owners) - 1:,} more" if len(owners) > 1 else ""), members[0]
+    name, pod = (
+        min(owners) + (f" and {len(owners) - 1:,} more" if len(owners) > 1 else ""),
+        _unbound(members[0]),
+    )
     if pod.raw == b"{}":
         # Of a bound pod only the fields that are read were kept, and a delegate needs some JSON.
         pod = replace(pod, raw=msgspec.json.encode({"metadata": pod.metadata, "spec": pod.spec}))

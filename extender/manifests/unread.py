@@ -19,11 +19,16 @@ _COUNT = re.compile(
 _COMPUTE = re.compile(r"cpu|memory|ephemeral-storage|hugepages-.*|.*/.*")
 _AMOUNTS = ("cpu", "cores", "coreRequest", "memory", "gpu", "gpus")
 _PLACEMENT = ("tolerations", "topologySpreadConstraints", "nodeAffinity", "podAffinity", "podAntiAffinity")
+# Those of Kubernetes whose fields look like a workload's. Operators have groups under k8s.io too.
+_OWN_GROUPS = {
+    f"{name}.k8s.io"
+    for name in ("apiextensions", "autoscaling", "metrics", "node", "resource", "scheduling", "storage")
+}
 
 
 def unread_fields(obj: dict[str, Any], place: Place, group: str, templates: list[Found]) -> list[Place]:
     # Kubernetes' own kinds make pods only from templates, and an autoscaler makes none of its own.
-    if "." not in group or group.endswith(".k8s.io") or "scaleTargetRef" in _mapping(obj.get("spec")):
+    if "." not in group or group in _OWN_GROUPS or "scaleTargetRef" in _mapping(obj.get("spec")):
         return []
     read = {(*at, key) for each in templates for at, _ in each.steps() for key in COUNT_KEYS}
     read |= {(*each.place, key) for each in templates for key in KNOWN_SPEC_FIELDS}

@@ -25,7 +25,7 @@ from extender.model.gangs import gang_of
 from extender.model.pace import Pace
 from extender.model.pod import Pod
 from extender.pods.pending import PendingPod
-from extender.pods.phases import Binding, Bound, Passed, Phase, Queued, Refused
+from extender.pods.phases import Assumed, Binding, Bound, Passed, Phase, Queued, Refused
 from extender.pods.queue import GroupKey, Queue, Stage
 from extender.pods.tracker import PodTracker
 from extender.predicates.coverage import why_scheduler_only
@@ -335,7 +335,8 @@ class Batch:
             self._overtaken |= ahead and self.is_running and self._why_not(state) not in _STANDING_ASIDE
         elif isinstance(state.phase, Bound):
             ours = self._choices.node_of(state.pod.uid) == state.phase.node
-            if ours and (occupant := self._cache.cluster.ledger.get(state.pod.uid)):
-                occupant.chosen_by_us = True
+            answered = ours or isinstance(before, (Passed, Assumed, Binding))
+            if answered and (occupant := self._cache.cluster.ledger.get(state.pod.uid)):
+                occupant.chosen_by_us = ours
             if isinstance(before, (Queued, Refused)) and self._pods.is_ours(state.pod):
                 self.note_unseen_placements()

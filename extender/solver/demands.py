@@ -22,7 +22,7 @@ def likenesses(view: View, pods: Sequence[Pod]) -> list[int]:
     alike: list[int] = []
     selected: set[str] = set()
     storage = view.cluster.storage
-    volumes = [_shareable(pod, storage) for pod in pods]
+    volumes = [shareable_volumes(pod, storage) for pod in pods]
     users = Counter(each for own in volumes for each in own)
     for index, pod in enumerate(pods):
         if index and not view.has_rules and _is_replica(pod, pods[index - 1]):
@@ -61,10 +61,10 @@ def _is_replica(pod: Pod, other: Pod) -> bool:
 
 
 def volumes_in_common(pod: Pod, other: Pod, storage: Storage) -> bool:
-    return not set(_shareable(pod, storage)).isdisjoint(_shareable(other, storage))
+    return not set(shareable_volumes(pod, storage)).isdisjoint(shareable_volumes(other, storage))
 
 
-def _shareable(pod: Pod, storage: Storage) -> Collection[Hashable]:
+def shareable_volumes(pod: Pod, storage: Storage) -> Collection[Hashable]:
     """Two claims may lead to one volume, and one that no node attaches may still be for a single pod."""
     if (volumes := pod.demand.volumes) is None:
         return ()

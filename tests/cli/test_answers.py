@@ -44,8 +44,8 @@ def daemon_set(name, **options):
     return made
 
 
-def custom(kind, **spec):
-    return b.resource("example.com/v1", kind, "main", spec=spec)
+def custom(kind, group="example.com", **spec):
+    return b.resource(f"{group}/v1", kind, "main", spec=spec)
 
 
 def pods_of(name, nodes, **options):
@@ -96,7 +96,9 @@ def test_a_groups_minimum_is_wanted(ask):
     assert (outcome.code, counts(outcome)) == (3, {"Cluster/main/floor": (6, 8), "Cluster/main/idle": (0, 0)})
 
 
-@pytest.mark.parametrize("beside", [[], [b.deployment("operator", 1, cpu="100m")]])
+@pytest.mark.parametrize(
+    ("beside", "group"), [([], "example.k8s.io"), ([b.deployment("operator", 1, cpu="100m")], "example.com")]
+)
 @pytest.mark.parametrize(
     ("spec", "fields"),
     [
@@ -110,8 +112,8 @@ def test_a_groups_minimum_is_wanted(ask):
         ),
     ],
 )
-def test_a_workload_that_is_not_read_in_full_is_named(ask, beside, spec, fields):
-    outcome = ask("capacity", given=[*beside, custom("Store", **spec)])
+def test_a_workload_that_is_not_read_in_full_is_named(ask, beside, group, spec, fields):
+    outcome = ask("capacity", given=[*beside, custom("Store", group, **spec)])
     assert outcome.code == 4
     assert outcome.err.startswith("note: Store/main (")
     assert fields in outcome.err
@@ -123,6 +125,8 @@ def test_a_claim_in_the_same_file_counts(ask):
     answer = ask("explain", cluster=cluster, given=given).json
     assert (answer["verdict"], answer["feasibleNodes"]) == ("fits", 2)
     assert ask("capacity", cluster=cluster, given=given).code == 0
+    # The new volume may be in a zone that the second replica is not.
+    assert ask("capacity", "--replicas", 2, cluster=cluster, given=given).code == 4
     assert ask("explain", cluster=cluster, given=[db]).json["waiting"] == ["The claim data does not exist."]
     assert ask("capacity", cluster=cluster, given=[db]).code == 3
 

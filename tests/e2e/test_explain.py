@@ -4,7 +4,7 @@ import json
 
 import yaml
 
-from devkit.builders import node, pod, taint
+from devkit.builders import HOSTNAME, node, pod, taint
 from devkit.eqclass import run_eqclass
 
 
@@ -35,3 +35,8 @@ def test_every_source_gives_the_schedulers_reasons_and_the_cure_works(rig, tmp_p
     assert answer["nearestMisses"][0]["blockers"][0]["detail"] == "lacks 300m cpu"
     assert "lower the cpu request from 2 to 1700m" in [each["change"] for each in answer["changes"]]
     assert rig.place(pod("smaller", cpu="1700m")) == "n1"
+
+    assert rig.place(pod("tiny", node_selector={HOSTNAME: "n2"})) == "n2"
+    rig.wait_until_nothing_is_held()
+    said = run_eqclass("explain", "tiny", "--admin", rig.eqclass.admin_url)
+    assert "It is already bound to n2. eqclass chose that node." in said

@@ -44,7 +44,10 @@ class Case:
 
 
 def left_over_by_namespace(rig, objects):
-    rig.start(sorted(objects, key=lambda each: ("Namespace", "Node", "Pod").index(each["kind"])), "assist")
+    pending = [each for each in objects if each["kind"] == "Pod" and not each["spec"].get("nodeName")]
+    there = (each for each in objects if each not in pending)
+    rig.start(sorted(there, key=lambda each: ("Namespace", "Node", "Pod").index(each["kind"])), "assist")
+    rig.api.create_many(pending)
 
     def unbound():
         return rig.api.list("Pod", fields="spec.nodeName=")

@@ -209,7 +209,8 @@ async def test_pods_by_name():
         "1 of 2 nodes, and room is held for it on n"
         in (await explain_named(world.engine, "default/placed")).summary
     )
-    assert (await explain_named(world.engine, "default/running")).summary == "It is already bound to m."
+    bound = await explain_named(world.engine, "default/running")
+    assert bound.summary == "It is already bound to m. There is no record of who chose that node."
     for name, message in [("other/running", "no pod 'other/running'"), ("running", "NAMESPACE/NAME")]:
         with pytest.raises(BadInput, match=message):
             await explain_named(world.engine, name)
@@ -264,3 +265,25 @@ async def test_questions_change_nothing():
     answered = asked(world)
     await world.place(needs(1, "c", cpu=1))
     assert (world.stats.hits, asked(world)) == (stats.hits + 1, answered)
+
+
+async def test_a_bound_pod_is_told_who_chose_its_node_and_by_which_scores(monkeypatch):
+    monkeypatch.setattr("extender.scheduling.choices.KEPT", 1)
+    world = World(b.node("plain"), b.node("liked", labels={"disk": "ssd"}))
+    likes = [(10, b.node_term(b.expression("disk", "In", "ssd")))]
+
+    async def land(name, verb):
+        world.put(pod := b.pod(name, preferred_nodes=likes))
+        await verb(pod)
+        world.put(b.pod(name, uid=pod["metadata"]["uid"], preferred_nodes=likes, node="liked"))
+        return (await explain_named(world.engine, f"default/{name}")).choice
+
+    ours = await land("first", world.place)
+    assert (ours.chosen_by, ours.node, ours.runner_up) == ("eqclass", "liked", "plain")
+    assert [
+        (each.scorer, each.node, each.runner_up) for each in ours.scores if each.node != each.runner_up
+    ] == [("NodeAffinity", 200, 0)]
+    assert (await land("assisted", world.filter)).chosen_by == "scheduler"
+    await land("second", world.place)
+    old = (await explain_named(world.engine, "default/first")).choice
+    assert (old.chosen_by, old.scores) == ("eqclass", [])
