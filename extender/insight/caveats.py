@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from extender.cluster.cluster import Cluster
+from extender.cluster.default_spreading import SELECTING_KINDS
 from extender.insight import wording
 from extender.model.kinds import DEVICE_CLASS
 from extender.model.pod import Pod
@@ -24,7 +25,7 @@ def waiting_for(engine: Engine, pod: Pod, cluster: Cluster | None = None) -> Ite
 def is_unsure(engine: Engine, pod: Pod, cluster: Cluster, *, copies: bool = False) -> bool:
     """A file that does not say what was listed is taken for the whole cluster, though with a note."""
     whole = cluster.server_version is None
-    return any(_beyond_storage(engine, pod, cluster)) or any(
+    return any(_beyond_storage(engine, pod, cluster, all_read=whole)) or any(
         storage_doubts(pod, cluster, replicas=copies, all_read=whole)
     )
 
@@ -35,7 +36,7 @@ def not_evaluated(engine: Engine, pod: Pod, cluster: Cluster, *, copies: bool = 
     yield from _beyond_storage(engine, pod, cluster)
 
 
-def _beyond_storage(engine: Engine, pod: Pod, cluster: Cluster) -> Iterator[str]:
+def _beyond_storage(engine: Engine, pod: Pod, cluster: Cluster, *, all_read: bool = False) -> Iterator[str]:
     spec = pod.spec
     if spec.resource_claims:
         yield "It has resource claims, and only the scheduler knows where the devices are."
@@ -45,6 +46,13 @@ def _beyond_storage(engine: Engine, pod: Pod, cluster: Cluster) -> Iterator[str]
             yield f"A DeviceClass supplies {name[:317]}, and only the scheduler knows where the devices are."
     if profile := cluster.profile_of(pod):
         yield from (f"Its scheduler has {each}, which is not evaluated." for each in profile.not_reproduced)
+        by_default = profile.has_hard_default_constraints and not spec.topology_spread_constraints
+        if by_default and not (all_read or cluster.knows(*SELECTING_KINDS)):
+            yield "Its scheduler spreads it by the selectors of objects that could not be read."
+    if spec.scheduling_group is not None or spec.workload_ref is not None:
+        yield "It is in a scheduling group, to which the scheduler may apply rules of its own."
+    if cluster.nodes.with_unknown_taints:
+        yield "Some nodes have a taint whose effect eqclass does not know."
     if why_scheduler_only(pod, cluster) == "other_extender":
         yield "Its scheduler asks another extender too."
     if pod.over_limit:

@@ -10,6 +10,12 @@ _DAEMON_TOLERATES = {
     **dict.fromkeys(("not-ready", "unreachable"), "NoExecute"),
     **dict.fromkeys(("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"), "NoSchedule"),
 }
+_SPREADING_OWNERS: dict[tuple[str, str], Json] = {
+    ("apps", "Deployment"): {"apiVersion": "apps/v1", "kind": "ReplicaSet"},
+    ("apps", "ReplicaSet"): {"apiVersion": "apps/v1", "kind": "ReplicaSet"},
+    ("apps", "StatefulSet"): {"apiVersion": "apps/v1", "kind": "StatefulSet"},
+    ("", "ReplicationController"): {"apiVersion": "v1", "kind": "ReplicationController"},
+}
 
 
 def as_controller_would(pod: Json, group: str, kind: str, name: str) -> None:
@@ -32,6 +38,10 @@ def as_controller_would(pod: Json, group: str, kind: str, name: str) -> None:
         case "batch", "Job" | "CronJob":
             job = {"job-name": name if kind == "Job" else f"{name}-{unique[:8]}", "controller-uid": unique}
             labels = job | {f"batch.kubernetes.io/{key}": value for key, value in job.items()}
+    if owner := _SPREADING_OWNERS.get((group, kind)):
+        # A profile's default constraints spread the pods of these controllers, and of no others.
+        named = f"{name}-{unique[:8]}" if kind == "Deployment" else name
+        metadata["ownerReferences"] = [owner | {"name": named, "uid": unique, "controller": True}]
     if labels:
         metadata["labels"] = labels | metadata.get("labels", {})
 

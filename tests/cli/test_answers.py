@@ -198,6 +198,22 @@ def test_the_schedulers_config_applies(ask, tmp_path):
     assert ask("explain", *flags, given=[b.pod("p", schedulerName="other")]).json["verdict"] == "unsure"
 
 
+def test_a_profiles_default_spread_limits_a_new_workload(ask, tmp_path):
+    spread = {"maxSkew": 1, "topologyKey": b.ZONE, "whenUnsatisfiable": "DoNotSchedule"}
+    args = {"defaultingType": "List", "defaultConstraints": [spread]}
+    config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
+    config["profiles"] = [{"pluginConfig": [{"name": "PodTopologySpread", "args": args}]}]
+    (tmp_path / "scheduler").write_text(json.dumps(config))
+    flags, cluster = (
+        ["--scheduler-config", tmp_path / "scheduler"],
+        [*THREE, b.pod("large", cpu=4, node="n0")],
+    )
+    assert (
+        ask("capacity", *flags, cluster=cluster, given=[b.deployment("web", 6, cpu=1)]).json["replicas"] == 2
+    )
+    assert ask("capacity", *flags, cluster=cluster, given=[b.pod("bare", cpu=1)]).json["replicas"] == 8
+
+
 def test_replicas_that_repel_each_other_get_a_remedy(ask):
     apart = {"anti_affinity": [b.pod_term(WEB, b.ZONE)]}
     explained = ask(

@@ -198,6 +198,8 @@ async def test_it_says_what_it_does_not_evaluate():
     said = " ".join((await why(World(b.node("n")), pod)).not_evaluated)
     assert all(each in said for each in ("resource claims", "spec.futureField", "scheduler other"))
     assert (await why(World(b.node("n")), b.realistic_pod("p"))).not_evaluated == []
+    odd = World(b.node("n", taints=[b.taint("new", effect="NoFuture")]))
+    assert (await why(odd, b.pod("p"))).verdict == "unsure"
 
 
 async def test_pods_by_name():

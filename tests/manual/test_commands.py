@@ -15,7 +15,14 @@ from tests.manual.pages import OTHER_LANGUAGES, PAGES, ROOT, SHELL, blocks, fenc
 from tests.manual.shell import Shell, hazards, invocations
 
 # By a part of the command. All others exit with 0.
-EXIT_CODES = {"typo.yaml": 2, "misspelt.yaml": 2, "edited.yaml": 1, "--replicas 500": 3}
+EXIT_CODES = {
+    "typo.yaml": 2,
+    "misspelt.yaml": 2,
+    "edited.yaml": 1,
+    "--replicas 500": 3,
+    "--remove-node n0": 3,
+    "n0=auto": 3,
+}
 # Their rows are from another cluster than the scene's.
 ONLY_THE_HEADING = ("eqclass gangs",)
 
