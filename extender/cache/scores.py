@@ -78,10 +78,11 @@ class ScoreCache:
 
 
 def total_of(parts: list[tuple[str, int, Scores]], nodes: int) -> Integers:
-    totals = np.full(
-        nodes, sum(weight * each for _, weight, each in parts if isinstance(each, int)), np.int64
-    )
+    totals, everywhere = np.zeros(nodes, np.int64), 0
     for _, weight, scores in parts:
-        if not isinstance(scores, int):
+        if isinstance(scores, int):
+            everywhere += weight * scores
+        else:
             totals += scores if weight == 1 else weight * scores
+    totals += everywhere
     return totals
