@@ -86,6 +86,12 @@ class FakeApi:
     async def evict(self, pod):
         await self._call("evict", pod.name)
 
+    async def remove_gate(self, pod):
+        await self._call("remove_gate", pod.name)
+
+    async def deallocate_claim(self, namespace, name):
+        await self._call("deallocate_claim", name)
+
     async def read_pod(self, namespace, name):
         await self._call("read_pod")
         return self.pods.get(name) and decode(self.pods[name])

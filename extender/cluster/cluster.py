@@ -31,6 +31,7 @@ from extender.model.node import Namespace, Node
 from extender.model.pod import Pod
 from extender.model.profile import Profile, SchedulerSetup
 from extender.model.quota import ResourceQuota
+from extender.model.selectors import Selector
 from extender.model.server_info import ServerInfo
 
 
@@ -54,6 +55,8 @@ class Cluster:
         self.device_classes = Objects[DeviceClass]()
         self.quotas = Objects[ResourceQuota]()
         self.budgets = Objects[DisruptionBudget]()
+        self.gang_domains: dict[str, Selector] = {}
+        """By UID, the nodes to which a pending pod is kept by the other members of its gang."""
         # Every source of state replaces this before it reports itself synced.
         self._server = ServerInfo(listed=tuple(OPTIONAL_KINDS))
         self._own_version = 0
@@ -88,6 +91,11 @@ class Cluster:
     def require_sync(self) -> None:
         if not self.synced:
             raise Unavailable("eqclass is not synced with the cluster")
+
+    def confine(self, uid: str, domain: Selector | None) -> None:
+        self._own_version += self.gang_domains.pop(uid, None) != (domain or None)
+        if domain:
+            self.gang_domains[uid] = domain
 
     def profile_of(self, pod: Pod) -> Profile | None:
         return self.scheduler.profiles.get(pod.spec.scheduler_name) if self.scheduler else None

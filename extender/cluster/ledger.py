@@ -21,10 +21,15 @@ class Hold(StrEnum):
     RESERVED = "reserved"
     PLANNED = "planned"
     """For a gang that has not begun, and may never."""
+    YIELDING = "yielding"
+    """Likewise, but pods of the gang's own priority may take it too."""
     COMMITTED = "committed"
     """For a gang of which a member has been placed. It counts as placed, and no priority ignores it."""
     ASSUMED = "assumed"
     BOUND = "bound"
+
+
+_RESERVATIONS = (Hold.RESERVED, Hold.PLANNED, Hold.YIELDING)
 
 
 class Occupant(msgspec.Struct, eq=False, gc=False):
@@ -42,13 +47,20 @@ class Occupant(msgspec.Struct, eq=False, gc=False):
     terminating: bool
     preempted: bool
     in_gang: bool
+    stays: bool
+    """Whether it belongs to its node, as a DaemonSet's pod does, and so never makes room."""
     chosen_by_us: bool | None = None
     """Whether this process chose its node, or else the scheduler. None if it did not see who did."""
 
     @property
     def is_reserved(self) -> bool:
         """The pod may never come, and one of higher priority may take its room."""
-        return self.hold is Hold.RESERVED or self.hold is Hold.PLANNED
+        return self.hold in _RESERVATIONS
+
+    @property
+    def rank(self) -> int:
+        """Of a reservation: the highest priority that may not take it."""
+        return self.traits.priority - (self.hold is Hold.YIELDING)
 
     @property
     def priority(self) -> int:
@@ -75,7 +87,7 @@ class Ledger:
 
     @property
     def planned(self) -> int:
-        return self.counts[Hold.PLANNED] + self.counts[Hold.COMMITTED]
+        return self.counts[Hold.YIELDING] + self.counts[Hold.PLANNED] + self.counts[Hold.COMMITTED]
 
     def get(self, uid: str) -> Occupant | None:
         return self._by_uid.get(uid)
@@ -114,6 +126,7 @@ class Ledger:
             bool(metadata.deletion_timestamp),
             pod.is_preempted,
             is_gang_member(pod),
+            (owner := metadata.controller) is not None and owner.kind in ("DaemonSet", "Node"),
         )
         old = self._by_uid.get(new.uid)
         if old is not None and self._take_same_room(old, new):
@@ -124,6 +137,7 @@ class Ledger:
                 return
             self._unfile(old)
             self._file(new)
+            self.version += old.rank != new.rank
             if old.hold is not hold:
                 self._stamp(new)
             return
@@ -170,7 +184,7 @@ class Ledger:
         self.counts[occupant.hold] += 1
         self._priorities[occupant.priority] += 1
         if occupant.is_reserved:
-            self._reservations.setdefault(occupant.priority, {})[occupant.uid] = occupant
+            self._reservations.setdefault(occupant.rank, {})[occupant.uid] = occupant
 
     def _unfile(self, occupant: Occupant) -> None:
         uid, node, priority = occupant.uid, occupant.node, occupant.priority
@@ -182,9 +196,9 @@ class Ledger:
         if not self._priorities[priority]:
             del self._priorities[priority]
         if occupant.is_reserved:
-            del self._reservations[priority][uid]
-            if not self._reservations[priority]:
-                del self._reservations[priority]
+            del self._reservations[occupant.rank][uid]
+            if not self._reservations[occupant.rank]:
+                del self._reservations[occupant.rank]
 
     def _charge(self, occupant: Occupant, sign: int) -> None:
         row, reserved = self._nodes.claim_row(occupant.node), occupant.is_reserved

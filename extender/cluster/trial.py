@@ -1,5 +1,6 @@
 """A private version of the cluster for what-ifs, which shares all that it does not change."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from copy import copy
 
@@ -13,13 +14,16 @@ from extender.cluster.counts import PodCounts, amounts_of
 from extender.cluster.images import NodeImages
 from extender.cluster.journal import Journal
 from extender.cluster.ledger import Occupant
-from extender.cluster.lookalikes import traits_of
+from extender.cluster.lookalikes import Traits, traits_of
 from extender.cluster.nodes import NodeTable
 from extender.model.node import Image
 from extender.model.pod import Pod
 from extender.model.pod_volumes import PodVolumes
 from extender.model.quantity import MAX_REQUEST
+from extender.model.requests import Demand
 from extender.model.storage import PersistentVolumeClaim, StorageObject
+
+_WORTH_AN_ARRAY = 8
 
 Members = Sequence[tuple[Pod, int]]
 """Pods, each with its row."""
@@ -61,10 +65,22 @@ class Trial(Cluster):
         claims = [each.key for each in new if isinstance(each, PersistentVolumeClaim)]
         self.bindings = Bindings(self.nodes, self.storage, claims)
 
-    def count(self, pod: Occupant, number: int) -> None:
-        """With -1, takes a pod off its node. With 1, puts it back."""
-        if row := self.nodes.row(pod.node):
-            self.counts.add(pod.traits, pod.demand, row, number, reserved=pod.is_reserved)
+    def count(self, pods: Iterable[Occupant], number: int) -> None:
+        """With -1, takes the pods off their nodes. With 1, puts them back."""
+        alike = defaultdict[tuple[Traits, Demand, bool], dict[int, int]](dict)
+        for pod in pods:
+            if row := self.nodes.row(pod.node):
+                by_row = alike[pod.traits, pod.demand, pod.is_reserved]
+                by_row[row] = by_row.get(row, 0) + number
+        for (traits, demand, reserved), by_row in alike.items():
+            if len(by_row) < _WORTH_AN_ARRAY:
+                for row, pods_there in by_row.items():
+                    self.counts.add(traits, demand, row, pods_there, reserved=reserved)
+            else:
+                self.counts.add_traits(traits, demand, list(by_row.items()), reserved=reserved)
+                self.nodes.charge_many(
+                    np.array(list(by_row)), amounts_of(demand), np.array(list(by_row.values()))
+                )
 
     def isolate(self) -> None:
         """Copies the nodes too. Needed before one is added or removed, and before an await.

@@ -1,16 +1,22 @@
 """What we remember about a gang. Like all state, it can be rebuilt from the API server."""
 
+import asyncio
 from dataclasses import dataclass, field
 from enum import StrEnum
+from math import inf
 from typing import NamedTuple
 
 from extender.checks.policy import OpenChecks
 from extender.model.gangs import GangKey
-from extender.model.meta import Labels
+from extender.model.meta import Labels, OwnerReference
 from extender.model.pod import Pod
 from extender.model.pod_group import PodGroup
 from extender.model.pod_spec import PodSpec
+from extender.model.topology import Topology
 from extender.pods.pending import PendingPod
+
+GangPlan = dict[PendingPod, str]
+"""A node for each of some members."""
 
 
 class GangState(StrEnum):
@@ -18,11 +24,13 @@ class GangState(StrEnum):
     MISSING_GROUP = "MissingPodGroup"
     INCOMPLETE = "Incomplete"
     CHECKS = "WaitingForChecks"
+    GATED = "Gated"
     NO_ROOM = "NoRoom"
     FITS = "Fits"
     """Seen only where nothing is reserved: on a standby replica, or in a snapshot."""
     RESERVED = "Reserved"
     RUNNING = "Running"
+    LEFT = "LeftToScheduler"
 
 
 class Standing(NamedTuple):
@@ -42,7 +50,18 @@ class Member(NamedTuple):
     """Why it is left out of its gang."""
     open_checks: OpenChecks
     schedulable: bool
-    """False while it is gated, or if it is another scheduler's."""
+    """False while it has a scheduling gate other than ours, or if it is another scheduler's."""
+    topology: Topology | str | None
+    """A string says why its request cannot be honoured."""
+
+
+class BoundMember(NamedTuple):
+    node: str
+    role: str
+    pod_set: str
+    controller: OwnerReference | None
+    of_attempt: bool
+    """Whether this process placed it as part of the gang's minimum."""
 
 
 @dataclass(slots=True)
@@ -58,21 +77,68 @@ class Shortage:
 
 
 @dataclass(slots=True, eq=False)
+class Start:
+    """One attempt to get the gang's minimum bound. It lasts as long as the gang has a plan."""
+
+    progress_at: float
+    taken: set[PendingPod] = field(default_factory=set)
+    """The members that have been given their node."""
+    came: GangPlan = field(default_factory=dict)
+    """Those that the scheduler has asked us to bind."""
+    decided: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set when those binds may go ahead, or when the attempt is over."""
+
+
+@dataclass(slots=True, eq=False)
+class Claim:
+    """Room that is kept for a gang while other pods are still in it."""
+
+    nodes: GangPlan
+    leaving: list[str]
+    """The UIDs of those pods."""
+    preempts: bool
+    until: float
+
+
+@dataclass(slots=True)
+class Wait:
+    """How a complete gang's wait for room stands."""
+
+    since: float
+    candidates: list[PendingPod] = field(default_factory=list)
+    """As of the last search."""
+    claim: Claim | None = None
+    budget: str = ""
+    """A disruption budget that keeps it from preempting."""
+    spared: dict[str, float] = field(default_factory=dict)
+    """Pods that were expected to leave and did not, by UID, and until when they are taken to stay."""
+    search_at: float = 0.0
+    collect_at: float = 0.0
+    evict_at: float = 0.0
+    evict_backoff: float = 0.0
+
+
+@dataclass(slots=True, eq=False)
 class Gang:
     key: GangKey
     arrival: int
     created: str
     group: PodGroup | None = None
     pending: dict[PendingPod, Member] = field(default_factory=dict)
-    bound: dict[str, str] = field(default_factory=dict)
-    """The role of each, by UID."""
+    bound: dict[str, BoundMember] = field(default_factory=dict)
+    """By UID."""
+    stragglers: set[str] = field(default_factory=set)
+    """The UIDs of bound pods of an earlier run, which do not count."""
     succeeded: dict[str, str] = field(default_factory=dict)
-    """Likewise, as of the last look."""
+    """The role of each by UID, as of the last look."""
     size: int | None = None
     queue: str = ""
     """These two are as its members state them."""
+    left_to_scheduler: bool = False
     running: bool = False
     """It has reached its minimum, and its pods are placed singly."""
+    controllers: set[OwnerReference | None] = field(default_factory=set)
+    """Those of the members with which it did."""
     inherited: bool = False
     """It had bound members when a list first showed it, so it may have reached its minimum before."""
     changed: bool = True
@@ -80,15 +146,23 @@ class Gang:
     planned: dict[PendingPod, None] = field(default_factory=dict)
     committed: bool = False
     """A member has been placed, so no pod may take the room of the others."""
-    progress_at: float = 0.0
+    released: bool = False
+    """In assist mode: it fits, and the scheduler is choosing the nodes."""
+    start: Start | None = None
+    wait: Wait | None = None
+    last_bound_at: float = inf
+    """When a member of its minimum was last bound, while that is still incomplete."""
     planned_for: tuple[int, ...] = ()
     """The state of the cluster at the last plan."""
     plan_again_at: float = 0.0
+    """No sooner, unless it changes."""
+    due_at: float = inf
+    """No later, even if nothing changes."""
     shortage: Shortage | None = None
     paused_until: float = 0.0
-    released_until: float = 0.0
     backoff: float = 0.0
     forgive_at: float | None = None
+    forgive_backoff: float = 0.0
     asking: bool = False
     find_succeeded_at: float | None = None
     """When to look for members that have succeeded."""
@@ -102,12 +176,22 @@ class Gang:
         return size if size is not None or self.group is None else self.group.minimums.get(self.key.part)
 
     @property
+    def unbound_minimum(self) -> int:
+        return (self.minimum or 0) - len(self.bound) - len(self.succeeded)
+
+    @property
     def queue_name(self) -> str:
         return (self.group.queue if self.group else "") or self.queue
 
     @property
     def priority(self) -> int:
         return min((member.spec.priority for member in self.pending.values()), default=0)
+
+    def end_start(self) -> None:
+        """The binds that wait for each other then fail."""
+        if self.start is not None:
+            self.start.decided.set()
+        self.start, self.released = None, False
 
 
 def of_gang(key: GangKey, reason: str) -> str:

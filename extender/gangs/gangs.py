@@ -9,19 +9,24 @@ import numpy as np
 from extender.cache.cache import Cache
 from extender.checks.checks import Checks
 from extender.checks.policy import CheckPolicy, described
-from extender.gangs.gang import Gang, GangState, of_gang
+from extender.gangs.gang import Gang, GangPlan, GangState, of_gang
+from extender.gangs.gates import Gates
 from extender.gangs.listing import Listing
+from extender.gangs.making_room import Evictions, MakingRoom
 from extender.gangs.member_rules import MemberRules
 from extender.gangs.planning import Planning, turn
+from extender.gangs.quorum import PLACED_SINGLY
 from extender.gangs.reservations import Reservations
 from extender.gangs.roster import Roster
+from extender.gangs.starting import Starting
 from extender.gangs.succeeded import SucceededMembers
 from extender.model.api_server import ClusterApi
 from extender.model.background import Tasks
+from extender.model.pace import Pace
 from extender.model.pod import Pod
 from extender.model.window import is_window
 from extender.pods.pending import PendingPod
-from extender.pods.phases import Assumed
+from extender.pods.phases import Assumed, Planned
 from extender.pods.tracker import PodTracker
 from extender.solver.view import View
 
@@ -30,11 +35,25 @@ _ROUND_SECONDS = 0.02
 
 
 class Gangs:
-    def __init__(self, api: ClusterApi, cache: Cache, pods: PodTracker, tasks: Tasks, *, live: bool) -> None:
+    def __init__(
+        self,
+        api: ClusterApi,
+        cache: Cache,
+        pods: PodTracker,
+        evictions: Evictions,
+        tasks: Tasks,
+        *,
+        live: bool,
+    ) -> None:
         self.checks = Checks(api, cache.cluster, pods, tasks, CheckPolicy(cache.config.checks))
-        self.roster = pods.membership = self.checks.groups = Roster(cache.cluster, pods, self.checks)
-        self._reservations = Reservations(cache, pods)
-        self.planning = Planning(cache, pods, self.roster, self._reservations, tasks)
+        self.roster = pods.membership = self.checks.groups = Roster(cache, pods, self.checks)
+        self.reservations = Reservations(cache, pods)
+        self.making_room = MakingRoom(cache, pods, self.roster, evictions, tasks)
+        self.planning = Planning(
+            cache, pods, self.roster, self.reservations, self.making_room if live else None, tasks
+        )
+        self._starting = Starting(api, cache.cluster, pods, self.reservations, evictions, tasks)
+        self._gates = Gates(api, pods, self.roster, self.checks, tasks)
         self._succeeded = SucceededMembers(api, self.roster, tasks, pods.clock)
         self.listing = Listing(cache, pods, self.roster, self.checks, None if live else self._succeeded)
         self._cache, self._pods, self._live = cache, pods, live
@@ -59,6 +78,45 @@ class Gangs:
         if gang is not None and state.planned is not None and not self._take(gang, state, [node], None):
             return self.why_held(state) or of_gang(gang.key, "its plan does not have the pod on this node")
         return self.why_held(state)
+
+    def binds_with_others(self, state: PendingPod) -> bool:
+        """Whether the pod is needed for its gang's minimum, so that its bind must wait for theirs."""
+        self.refresh(state)
+        gang = self.roster.gang_of(state.pod.uid)
+        return self._live and gang is not None and not (gang.running or gang.standing.state in PLACED_SINGLY)
+
+    async def wait_for_the_others(self, state: PendingPod, node: str) -> str:
+        """Returns why the member may not be bound now, or nothing."""
+        gang = self.roster.gang_of(state.pod.uid)
+        return "" if gang is None else await self._starting.wait_for_the_others(gang, state, node)
+
+    def is_left_to_scheduler(self, pod: Pod) -> bool:
+        """Whether the scheduler tries the pod's whole group in one cycle, and may undo our answers."""
+        gang = self.roster.gang_of(pod.uid)
+        return gang is not None and gang.left_to_scheduler
+
+    async def ready_for_batch(self) -> list[Gang]:
+        """In their order, the gangs whose binds may be sent. Those that are due get their plan first."""
+        pace = Pace(started=True)
+        for gang in sorted(filter(self._is_due, self.roster.unfinished), key=turn):
+            if gang in self.roster.unfinished and self._cache.cluster.synced and self._is_due(gang):
+                self.planning.advance(gang)
+                await pace()
+        ready = (each for each in self.roster.unfinished if each.start and each.start.decided.is_set())
+        return sorted(ready, key=turn)
+
+    def take_for_batch(self, gang: Gang, members: list[PendingPod]) -> GangPlan:
+        """Commits the gang, and returns the nodes of those of the members that may be bound now."""
+        gang.changed |= bool(gang.planned) and self.planning.is_outdated(gang)
+        if gang.changed:
+            self.planning.advance(gang)
+        if gang.changed or gang.start is None or not gang.start.decided.is_set():
+            return {}
+        unsent = [each for each in members if each in gang.planned and self.reservations.can_batch(each)]
+        taken = {each: each.phase.node for each in unsent if isinstance(each.phase, Planned)}
+        if taken:
+            self.reservations.commit(gang, taken)
+        return taken
 
     def refresh(self, state: PendingPod) -> None:
         gang = self.roster.gang_of(state.pod.uid)
@@ -87,7 +145,7 @@ class Gangs:
             await self.planning.advance_asking(gang, self._rules)
             self._cache.cluster.require_sync()
         if gang.planned and not placing:
-            self._reservations.leave_to_scheduler(gang)
+            self.reservations.leave_to_scheduler(gang)
 
     def claim(self, state: PendingPod, offered: Sequence[str], *, plan_holds: bool) -> str | None:
         """The planned member's node, if it may be placed there now. It may instead have lost its place."""
@@ -96,6 +154,8 @@ class Gangs:
         # Until the gang is committed, the member's mates count only as reserved, and `_take` checks anyway.
         gang.changed |= not plan_holds
         taken = self._take(gang, state, offered, self._rules)
+        if not taken:
+            self.reservations.nominate(state)
         return state.planned.node if state.planned is not None and taken else None
 
     def note_synced(self) -> None:
@@ -105,7 +165,7 @@ class Gangs:
     def stand_down(self) -> None:
         """The leader changes."""
         for gang in self.roster.unfinished:
-            self._reservations.drop(gang)
+            self.reservations.drop(gang)
             gang.changed = True
 
     def resume(self) -> None:
@@ -113,17 +173,21 @@ class Gangs:
         if not (self._cache.cluster.synced and self._pods.leading and self._live):
             return
         for gang in self.roster.unfinished:
-            gang.progress_at = self._pods.clock()
+            # An outage counts towards no timeout.
+            if gang.start is not None:
+                gang.start.progress_at = self._pods.clock()
+            gang.last_bound_at = max(gang.last_bound_at, self._pods.clock())
         for gang in sorted(
             (each for each in self.roster.unfinished if each.bound and not each.running), key=turn
         ):
             if gang.changed:
                 self.planning.advance(gang)
 
-    def run_round(self) -> bool:
+    def run_round(self, *, batching: bool) -> bool:
         """Returns whether it stopped with work left."""
         for gang in self.roster.unfinished:
-            self._reservations.run_timers(gang)
+            self.reservations.run_timers(gang)
+            self._starting.undo_if_overdue(gang)
         if not self._turns:
             self._turns.extend(sorted(filter(self._is_due, self.roster.unfinished), key=turn))
         deadline = time.perf_counter() + _ROUND_SECONDS
@@ -131,6 +195,10 @@ class Gangs:
             gang = self._turns.popleft()
             if gang in self.roster.unfinished and self._is_due(gang):
                 self.planning.advance(gang)
+        for gang in () if batching else self.roster.unfinished:
+            self.reservations.call_for_batch(gang)
+        if self._live:
+            self._gates.run_round()
         self._succeeded.run_round()
         self.checks.run_round()
         return bool(self._turns)
@@ -142,12 +210,12 @@ class Gangs:
     def _take(self, gang: Gang, state: PendingPod, nodes: Sequence[str], rules: MemberRules | None) -> bool:
         """Commits the gang if the member's node is one of these, and the whole plan still stands."""
         if not gang.committed and state.planned is not None and state.planned.node in nodes:
-            gang.changed = True
+            gang.changed |= self.planning.is_outdated(gang) or bool(self._cache.rules.by_name)
         if gang.changed:
             self.planning.advance(gang, rules)
         if state.planned is None or state.planned.node not in nodes or gang.changed:
             return False
-        self._reservations.commit(gang)
+        self.reservations.commit(gang, [state])
         return True
 
     def _note_passed_over(self, gang: Gang, state: PendingPod, pod: Pod, offered: Sequence[str]) -> None:
@@ -167,6 +235,6 @@ def _waiting_for(gang: Gang, state: PendingPod) -> str:
         return member.problem
     # The standing lags while a rule is asked.
     singly = standing.state is GangState.RUNNING and (gang.running or (gang.minimum or 0) <= 1)
-    if singly or gang.released_until or state.planned is not None:
+    if singly or gang.left_to_scheduler or gang.released or state.planned is not None:
         return ""
     return standing.reason or "its minimum is being placed first"

@@ -6,7 +6,7 @@ import time
 from extender.cache.cache import Cache
 from extender.checks.checks import Checks
 from extender.checks.policy import described
-from extender.gangs import planner
+from extender.gangs import planner, topology
 from extender.gangs.gang import Gang, GangState, Standing, of_gang
 from extender.gangs.member_rules import MemberRules
 from extender.gangs.quorum import RUNNING, Quorum, count_members, missing_group
@@ -57,7 +57,7 @@ class Listing:
             quorum = count_members(gang).outcome
             if isinstance(quorum, Standing):
                 return quorum
-            if not gang.planned:
+            if not (gang.planned or gang.released or gang.wait):
                 return self._outcome(gang, quorum)
         return gang.standing
 
@@ -100,7 +100,7 @@ class Listing:
         if (recent := self._recent.get(gang)) is not None and recent[0] == quorum:
             return recent[1]
         roles = roles_of(self._cache, quorum.candidates, MemberRules(self._cache).so_far)
-        found = planner.plan(self._cache, quorum, roles, heed_scheduler=True)
+        found = topology.plan(self._cache, quorum, roles)
         standing = Standing(GangState.NO_ROOM, found) if isinstance(found, str) else Standing(GangState.FITS)
         if len(quorum.candidates) >= _LARGE:
             pause = planner.PAUSE_PER_PLANNING_SECOND * (time.perf_counter() - started)

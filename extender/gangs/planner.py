@@ -2,15 +2,20 @@
 
 import random
 from collections import Counter
+from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
 
 from extender.cache.cache import Cache
-from extender.cluster.arrays import Mask
+from extender.cluster.arrays import Integers, Mask
+from extender.cluster.ledger import Occupant
+from extender.gangs.gang import GangPlan
 from extender.gangs.quorum import Quorum, plural
 from extender.gangs.roles import Role, confinements, counted_by_others, most_copies
+from extender.model.quantity import amount_of, counted
 from extender.pods.pending import PendingPod
+from extender.pods.phases import Collecting
 from extender.solver.plan import Demand
 from extender.solver.solve import solve
 from extender.solver.view import View
@@ -22,74 +27,103 @@ _REASONS_SHOWN = 3
 _SCHEDULER_REFUSED = "node(s) were refused by the scheduler"
 _ONE = np.ones(1, np.int64)
 
-GangPlan = dict[PendingPod, str]
 
-
-def plan(cache: Cache, quorum: Quorum, roles: list[Role], *, heed_scheduler: bool) -> GangPlan | str:
-    """A node for enough members, or what is short. It changes nothing."""
-    # Moving a member takes a write, and its bind may already be under way.
-    hints = {state: state.planned.node if state.planned else state.nominated for state in quorum.candidates}
-    hints = {state: node for state, node in hints.items() if node}
-    attempt = _Attempt(cache, quorum, heed_scheduler, hints, packing=False)
-    order, first = roles, counted_by_others(cache, roles)
-    if len(roles) > 1:
-        order = sorted(roles, key=lambda role: (role not in first, attempt.room_for(role)))
-    if attempt.run(order):
-        return attempt.plan
-    stuck = attempt.shortages()
-    if not attempt.plan:
-        return next(iter(stuck.values()))
+def search(
+    cache: Cache, quorum: Quorum, roles: list[Role], hints: GangPlan, gone: Sequence[Occupant] = ()
+) -> "Attempt":
+    """An attempt that fits, or else the one that tells best what is short. It changes nothing."""
+    best = Attempt(view_for(cache, quorum, gone), quorum, hints)
+    order = best.in_order(cache, roles)
+    if best.run(order) or not best.plan:
+        return best
     # What was placed first may have scattered the room that the others need, or led them to a small domain.
-    stuck_first = sorted(order, key=lambda role: (role not in first, role not in stuck))
+    first = counted_by_others(cache, roles)
+    stuck_first = sorted(order, key=lambda role: (role not in first, role not in best.stuck))
     retries = [(stuck_first, True)] if len(roles) > 1 or hints else []
-    confined = confinements(view_for(cache, quorum), order, quorum.wanted)
+    confined = confinements(view_for(cache, quorum, gone), order, quorum.wanted)
     retries += [(each, False) for each in islice(confined, _DOMAINS_TRIED)]
-    most = len(attempt.plan)
     for changed_roles, packing in retries:
-        attempt = _Attempt(cache, quorum, heed_scheduler, {}, packing)
+        attempt = Attempt(view_for(cache, quorum, gone), quorum, {}, packing=packing)
         if attempt.run(changed_roles):
-            return attempt.plan
-        if not packing and len(attempt.plan) > most:
-            stuck, most = attempt.shortages(), len(attempt.plan)
-    return next(iter(stuck.values()))
+            return attempt
+        if not packing and len(attempt.plan) > len(best.plan):
+            best = attempt
+    return best
 
 
-def view_for(cache: Cache, quorum: Quorum) -> View:
+def hints_of(quorum: Quorum) -> GangPlan:
+    """Where members hold room now. Moving one takes a write, and its bind may already be under way."""
+    hints = {}
+    for state in quorum.candidates:
+        held = state.phase if isinstance(state.phase, Collecting) else state.planned
+        if node := held.node if held else state.nominated:
+            hints[state] = node
+    return hints
+
+
+def view_for(cache: Cache, quorum: Quorum, gone: Sequence[Occupant] = ()) -> View:
     """Without what the members hold now."""
-    return View(cache, quorum.priority, [state.pod.uid for state in quorum.candidates])
+    view = View(cache, quorum.priority, [*(state.pod.uid for state in quorum.candidates), *quorum.outranks])
+    view.remove(*gone)
+    return view
 
 
-class _Attempt:
-    def __init__(
-        self, cache: Cache, quorum: Quorum, heed_scheduler: bool, hints: GangPlan, packing: bool
-    ) -> None:
+class Attempt:
+    """Places members on a view. Once more room has been made there, `run` goes on where it stopped."""
+
+    def __init__(self, view: View, quorum: Quorum, hints: GangPlan, *, packing: bool = False) -> None:
+        self.view = view
         self.plan: GangPlan = {}
-        self._view, self._nodes = view_for(cache, quorum), cache.cluster.nodes
-        self._heed_scheduler, self._hints, self._packing = heed_scheduler, hints, packing
+        self.stuck: dict[Role, None] = {}
+        self.victims: list[Occupant] = []
+        """The pods that the view lacks, and without which the plan holds."""
+        self.fill_order: Integers | None = None
+        """When packing: by row, the highest is filled first."""
+        self._nodes = view.cluster.nodes
+        self._heed_scheduler, self._hints, self._packing = quorum.heeds_scheduler, hints, packing
         self._owed = Counter(quorum.by_role)
         self._spare = quorum.wanted - self._owed.total()
-        self._stuck: dict[Role, None] = {}
         # Ties always break the same way, or a gang that does not fit would keep changing its reason.
         self._ties = random.Random(0)
 
-    def room_for(self, role: Role) -> int:
-        """How many of its pods the cluster has resources for, on the nodes that fit."""
-        fitting = self._view.verdicts(self._view.key_of(role.pod), fresh=role.fresh).fits() & role.permitted
-        return int(most_copies(self._view, role.pod)[fitting].sum())
+    @property
+    def fits(self) -> bool:
+        return self._spare <= 0 and not +self._owed
+
+    def in_order(self, cache: Cache, roles: list[Role]) -> list[Role]:
+        """Those that only count towards another's spread, then those with the least room."""
+        if len(roles) < 2:
+            return roles
+        first = counted_by_others(cache, roles)
+        return sorted(roles, key=lambda role: (role not in first, self._room_for(role)))
 
     def run(self, roles: list[Role]) -> bool:
         # A role that needs to be near another may fit once that is placed.
         placed_before = -1
         while placed_before < len(self.plan):
             placed_before = len(self.plan)
-            self._stuck.clear()
+            self.stuck.clear()
             for role in roles:
                 self._place_role(role)
-        return self._spare <= 0 and not +self._owed
+        return self.fits
 
-    def shortages(self) -> dict[Role, str]:
-        """What is short for each role that did not fit."""
-        return {role: self._shortage(role) for role in self._stuck}
+    def shortage(self, where: str = "") -> str:
+        """What is short for the first role that did not fit, and how much for the whole gang."""
+        owed, spare, pods, amounts = Counter(self._owed), max(0, self._spare), 0, Counter[str]()
+        for role in self.stuck:
+            left = sum(each not in self.plan for each in role.members)
+            own = min(left, owed[role.name])
+            more = min(left - own, spare)
+            owed[role.name], spare, pods = owed[role.name] - own, spare - more, pods + own + more
+            amounts.update({name: amount * (own + more) for name, amount in role.pod.demand.amounts})
+        requests = ", ".join(amount_of(*each) for each in (+amounts).items())
+        lack = f"it lacks room for {counted(pods, 'pod')}" + (f" ({requests})" if requests else "")
+        return f"{self._shortage(next(iter(self.stuck)), where)}; {lack}"
+
+    def _room_for(self, role: Role) -> int:
+        """How many of its pods the cluster has resources for, on the nodes that fit."""
+        fitting = self.view.verdicts(self.view.key_of(role.pod), fresh=role.fresh).fits() & role.permitted
+        return int(most_copies(self.view, role.pod)[fitting].sum())
 
     def _place_role(self, role: Role) -> None:
         left, before = [state for state in role.members if state not in self.plan], 0
@@ -101,22 +135,23 @@ class _Attempt:
         for state in left:
             by_refusals.setdefault(self._refused(state), []).append(state)
         for refused, members in by_refusals.items():
-            count = min(len(members), self._wanted(role))
-            demand = Demand(role.pod, count, self._allowed(role, refused), role.fresh, packed=self._packing)
-            found = solve(self._view, [demand], scored=not self._packing, ties=self._ties)
+            count, allowed = min(len(members), self._wanted(role)), self._allowed(role, refused)
+            pods = [state.pod for state in members] if role.pod.demand.volumes else ()
+            demand = Demand(role.pod, count, allowed, role.fresh, pods, self._packing, self.fill_order)
+            found = solve(self.view, [demand], scored=not self._packing, ties=self._ties)
             for state, node in zip(members, found.nodes(), strict=False):
                 self._take(role, state, node)
             if not found.is_complete:
-                self._stuck[role] = None
+                self.stuck[role] = None
 
     def _follow_hint(self, role: Role, state: PendingPod) -> bool:
-        node, view = self._hints.get(state, ""), self._view
+        node, view = self._hints.get(state, ""), self.view
         row = self._nodes.row(node)
         if not (self._wanted(role) and role.permitted.item(row) and node not in self._refused(state)):
             return False
-        if not view.verdicts(view.key_of(role.pod), fresh=role.fresh).fits_row(row):
+        if not view.verdicts(view.key_of(state.pod), fresh=role.fresh).fits_row(row):
             return False
-        view.add(role.pod, np.array([row]), _ONE)
+        view.add(state.pod, np.array([row]), _ONE, [(state.pod, row)])
         self._take(role, state, node)
         return True
 
@@ -138,8 +173,8 @@ class _Attempt:
         allowed[self._nodes.rows(list(refused))] = False
         return allowed
 
-    def _shortage(self, role: Role) -> str:
-        verdicts = self._view.verdicts(self._view.key_of(role.pod), fresh=role.fresh)
+    def _shortage(self, role: Role, where: str) -> str:
+        verdicts = self.view.verdicts(self.view.key_of(role.pod), fresh=role.fresh)
         causes = Counter[str]()
         for reason, nodes in role.rule_reasons:
             causes[reason] += nodes
@@ -149,6 +184,5 @@ class _Attempt:
         commonest = sorted(+causes, key=lambda reason: (-causes[reason], reason))[:_REASONS_SHOWN]
         fitting = sum(each in self.plan for each in role.members)
         wanted = min(len(role.members), fitting + self._wanted(role))
-        return (
-            f"{fitting} of {wanted} {plural(role.name)} fit: {', '.join(commonest) or 'there are no nodes'}"
-        )
+        why = ", ".join(commonest) or "there are no nodes"
+        return f"{fitting} of {wanted} {plural(role.name)} fit{where}: {why}"

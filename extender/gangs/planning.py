@@ -5,16 +5,18 @@ from contextlib import suppress
 
 from extender.cache.cache import Cache
 from extender.cache.rule_query import RuleFailed
-from extender.gangs import planner
-from extender.gangs.gang import Gang, GangState, Shortage, Standing
+from extender.gangs import topology
+from extender.gangs.gang import Gang, GangPlan, GangState, Shortage, Standing
+from extender.gangs.making_room import MakingRoom
 from extender.gangs.member_rules import MemberRules, Unasked
-from extender.gangs.planner import PAUSE_PER_PLANNING_SECOND, GangPlan
-from extender.gangs.quorum import Quorum, count_members
+from extender.gangs.planner import PAUSE_PER_PLANNING_SECOND, Attempt
+from extender.gangs.quorum import PLACED_SINGLY, RUNNING, Quorum, count_members
 from extender.gangs.reservations import Reservations
 from extender.gangs.roles import Role, most_copies, roles_of
 from extender.gangs.roster import Roster
 from extender.model.background import Tasks
 from extender.model.errors import Unavailable
+from extender.pods.phases import Collecting
 from extender.pods.tracker import PodTracker
 from extender.solver.view import View
 
@@ -27,10 +29,17 @@ _ASK_AGAIN_SECONDS = 1.0
 
 class Planning:
     def __init__(
-        self, cache: Cache, pods: PodTracker, roster: Roster, reservations: Reservations, tasks: Tasks
+        self,
+        cache: Cache,
+        pods: PodTracker,
+        roster: Roster,
+        reservations: Reservations,
+        making_room: MakingRoom | None,
+        tasks: Tasks,
     ) -> None:
+        """`making_room` is None for a snapshot, in which no pod ever leaves."""
         self._cache, self._pods, self._roster, self._reservations = cache, pods, roster, reservations
-        self._tasks, self._clock = tasks, pods.clock
+        self._making_room, self._tasks, self._clock = making_room, tasks, pods.clock
 
     def is_due(self, gang: Gang) -> bool:
         """Whether a plan might now come out differently."""
@@ -39,11 +48,14 @@ class Planning:
         now, shortage = self._clock(), gang.shortage
         if gang.standing.state not in (GangState.NO_ROOM, GangState.RESERVED) or now < gang.plan_again_at:
             return False
-        # Nothing but the loss of a node takes the room of a committed gang.
-        compared = 1 if gang.committed else None
-        if gang.planned_for[:compared] == self._cluster_state()[:compared]:
+        if not self.is_outdated(gang):
             return False
         return shortage is None or now >= shortage.outdated_at or not self._is_hopeless(gang)
+
+    def is_outdated(self, gang: Gang) -> bool:
+        """No other pod takes the room of a committed gang, so only nodes and invalidations matter to it."""
+        compared = 2 if gang.committed else None
+        return gang.planned_for[:compared] != self._cluster_state()[:compared]
 
     def advance(self, gang: Gang, rules: MemberRules | None = None) -> None:
         """If a rule has to be asked first, the gang stays as it is until the answer is in."""
@@ -108,7 +120,7 @@ class Planning:
         if shortage is None or not gang.planned_for:
             return False
         if shortage.confirmed_for != cluster_state:
-            view = View(self._cache, shortage.priority)
+            view = View(self._cache, shortage.priority, [state.pod.uid for state in gang.pending])
             room = (min(count, most_copies(view, pod).sum()) for pod, count in shortage.roles)
             if sum(room) >= shortage.wanted:
                 return False
@@ -116,19 +128,24 @@ class Planning:
         return True
 
     def _plan(self, gang: Gang, rules: MemberRules) -> GangPlan | None:
-        """Sets the gang's standing, and holds nothing yet. None leaves what the gang holds as it is."""
+        """Sets the gang's standing. The caller takes a plan's room; None leaves nothing for it to do."""
         started, gang.shortage = time.perf_counter(), None
         quorum, gang.size, gang.running = count_members(gang)
         gang.inherited &= gang.minimum is None
+        if isinstance(quorum, Standing) or not gang.released:
+            topology.keep_in_domains(self._cache.cluster, gang, placed_singly=quorum is RUNNING)
         if isinstance(quorum, Standing):
-            self._roster.version += quorum.state is GangState.RUNNING
-            gang.standing, gang.changed, gang.released_until = quorum, False, 0.0
+            self._roster.version += quorum.state in PLACED_SINGLY
+            gang.standing, gang.changed = quorum, False
             return {}
-        if self._clock() < max(gang.paused_until, gang.released_until) or not self._pods.leading:
+        if self._clock() < gang.paused_until or gang.released or not self._pods.leading:
             gang.changed, gang.planned_for = False, ()
-            if not gang.released_until and gang.standing.state is not GangState.NO_ROOM:
+            if not gang.released and gang.standing.state is not GangState.NO_ROOM:
                 gang.standing = Standing(GangState.NO_ROOM, "its next plan is not due yet")
             return None
+        if gang.bound or gang.committed:
+            others = self._pods.in_phase[Collecting]
+            quorum = quorum._replace(outranks=[each.pod.uid for each in others if each not in gang.pending])
         roles = roles_of(self._cache, quorum.candidates, rules.permission)
         gang.changed, gang.planned_for = False, self._cluster_state()
         found = self._search(gang, quorum, roles)
@@ -136,34 +153,45 @@ class Planning:
         gang.plan_again_at = now + pause
         if not isinstance(found, str):
             gang.standing = Standing(GangState.RESERVED)
-            return found
+            return found.plan
         gang.standing = Standing(GangState.NO_ROOM, found)
         if len(roles) <= _MAX_COUNTED_ROLES:
             counts = [(role.pod, len(role.members)) for role in roles]
             gang.shortage = Shortage(counts, quorum.wanted, quorum.priority, now + _HOPELESS_SLOWDOWN * pause)
-        return {}
+        self._reservations.assign(gang, {})
+        self._make_room(gang, quorum, roles)
+        return None
 
-    def _search(self, gang: Gang, quorum: Quorum, roles: list[Role]) -> GangPlan | str:
-        found = planner.plan(self._cache, quorum, roles, heed_scheduler=True)
+    def _search(self, gang: Gang, quorum: Quorum, roles: list[Role]) -> Attempt | str:
+        found = topology.plan(self._cache, quorum, roles)
         if isinstance(found, str) and any(each.attempts.excluded for each in quorum.candidates):
             # The scheduler may only have lagged. A gang that is partly placed must not lose its room to that.
             if gang.committed:
-                found = planner.plan(self._cache, quorum, roles, heed_scheduler=False)
+                found = topology.plan(self._cache, quorum._replace(heeds_scheduler=False), roles)
             self._reservations.forgive_later(gang)
         return found
+
+    def _make_room(self, gang: Gang, quorum: Quorum, roles: list[Role]) -> None:
+        started = time.perf_counter()
+        if self._making_room is not None and self._making_room.update(gang, quorum, roles) and gang.wait:
+            # All waiting gangs together get the share of the time that one plan has.
+            waiting = sum(each.wait is not None for each in self._roster.unfinished)
+            pause = PAUSE_PER_PLANNING_SECOND * (time.perf_counter() - started)
+            gang.wait.search_at = self._clock() + waiting * pause
+        gang.planned_for = self._cluster_state()
 
     def _conclude(self, gang: Gang, found: GangPlan | None) -> None:
         if found is not None:
             self._reservations.assign(gang, found)
-        if found:
+            self._reservations.stop_waiting(gang)
             gang.planned_for = self._cluster_state()
 
     def _cluster_state(self) -> tuple[int, ...]:
         cache = self._cache
         return (
             cache.cluster.nodes.shape_changes.position,
-            cache.cluster.version,
             cache.classes.generation,
+            cache.cluster.version,
             # A rule's answers also end with time. Without one, this tells that the last was taken out.
             int(self._clock()) if cache.rules.by_name else -1,
         )

@@ -15,6 +15,7 @@ from extender.model.affinity import Term
 from extender.model.gangs import role_of
 from extender.model.pod import Pod
 from extender.model.selectors import matches
+from extender.model.topology import pod_set_of
 from extender.pods.pending import PendingPod
 from extender.predicates.base import UNLIMITED
 from extender.predicates.topology_spread import PodTopologySpread
@@ -27,6 +28,7 @@ class Role:
     """Members that are alike to a plan, and have one role name."""
 
     name: str
+    pod_set: str
     fresh: bool
     permitted: Mask
     rule_reasons: list[tuple[str, int]]
@@ -44,9 +46,15 @@ def roles_of(
     for state, likeness in zip(members, likenesses(View(cache), [each.pod for each in members]), strict=True):
         pod, fresh = state.pod, cache.opt_outs.check(state.pod.metadata)
         # The rules may say something else about each member that opted out.
-        identity = likeness, role_of(pod), fresh, pod.uid if fresh and cache.rules.by_name else ""
+        identity = (
+            likeness,
+            role_of(pod),
+            pod_set_of(pod),
+            fresh,
+            pod.uid if fresh and cache.rules.by_name else "",
+        )
         if identity not in roles:
-            roles[identity] = Role(identity[1], fresh, *ask_rules(pod, cache.key_of(pod)))
+            roles[identity] = Role(identity[1], identity[2], fresh, *ask_rules(pod, cache.key_of(pod)))
         roles[identity].members.append(state)
     return list(roles.values())
 

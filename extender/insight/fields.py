@@ -11,6 +11,7 @@ from extender.model.affinity import Term
 from extender.model.placement import Spread
 from extender.model.selectors import NOTHING
 from extender.predicates import PREDICATES
+from extender.predicates.gang_topology import GangTopology
 from extender.predicates.inter_pod_affinity import InterPodAffinity, Rules
 from extender.predicates.node_affinity import AddedAffinity, NamedNodes, NodeAffinity
 from extender.predicates.node_name import NodeName
@@ -116,4 +117,5 @@ _WRITERS: dict[type, Callable[[Any], Fields]] = {
         "topologySpreadConstraints": "; ".join(", ".join(_spread(each)) for each in spreads)
     },
     InterPodAffinity: _affinity,
+    GangTopology: lambda domain: {"its gang's domain": wording.selector(domain)},
 }

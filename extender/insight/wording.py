@@ -4,17 +4,16 @@ from collections.abc import Iterable
 
 from extender.model.node import HOSTNAME, ZONE
 from extender.model.placement import Alternatives
+from extender.model.quantity import amount_of as amount_of
+from extender.model.quantity import counted as counted
+from extender.model.quantity import in_bytes as in_bytes
+from extender.model.quantity import quantity as quantity
 from extender.model.requests import ANY_IP, HostPort
 from extender.model.selectors import NAMESPACE, NODE_NAME, NOTHING, TERMINATING, Requirement, Selector
 from extender.model.taints import Taint, Tolerance
 
 MEBIBYTE = 2**20
-_BYTE_UNITS = (("Ti", 2**40), ("Gi", 2**30), ("Mi", MEBIBYTE), ("Ki", 2**10), ("G", 10**9), ("M", 10**6))
 _PSEUDO_LABELS = {NODE_NAME: "metadata.name", NAMESPACE: "namespace"}
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def first_few(sentences: list[str], most: int) -> list[str]:
@@ -28,20 +27,6 @@ def domains(number: int, key: str) -> str:
     return counted(number, noun) if noun else f"{counted(number, 'value')} of {key}"
 
 
-def in_bytes(resource: str) -> bool:
-    return resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
-
-
-def quantity(resource: str, amount: int) -> str:
-    """Exact."""
-    if resource == "cpu":
-        return f"{amount}m" if amount % 1000 else str(amount // 1000)
-    for suffix, size in _BYTE_UNITS if amount and in_bytes(resource) else ():
-        if amount % size == 0:
-            return f"{amount // size}{suffix}"
-    return str(amount)
-
-
 def rounded(resource: str, amount: int, *, up: bool) -> int:
     """To whole mebibytes, where the exact number of bytes would be hard to read."""
     if not in_bytes(resource) or amount < MEBIBYTE or amount % 10**6 == 0:
@@ -53,10 +38,6 @@ def roughly(resource: str, amount: int) -> int:
     """Rounded down to whole cores or gibibytes, once there are a hundred of them."""
     unit = 1000 if resource == "cpu" else 2**30 if in_bytes(resource) else 1
     return amount // unit * unit if amount >= 100 * unit else rounded(resource, amount, up=False)
-
-
-def amount_of(resource: str, amount: int) -> str:
-    return counted(amount, "pod slot") if resource == "pods" else f"{quantity(resource, amount)} {resource}"
 
 
 def amounts_of(amounts: Iterable[tuple[str, int]]) -> str:

@@ -16,8 +16,8 @@ from extender.model.budget import DisruptionBudget
 from extender.model.errors import BadInput
 from extender.model.gangs import is_gang_member
 from extender.model.kinds import POD
-from extender.model.meta import ObjectMeta, OwnerReference, Part
-from extender.model.pod import Pod
+from extender.model.meta import ObjectMeta, OwnerReference, Part, Present
+from extender.model.pod import WAIT_GATE, Pod
 from extender.model.pod_spec import Condition
 
 MERGE_PATCH = "application/merge-patch+json"
@@ -34,6 +34,15 @@ EVICTION_SECONDS = 20.0
 
 class _Metadata(Part, frozen=True):
     metadata: ObjectMeta
+
+
+class _ClaimStatus(Part, frozen=True):
+    allocation: Present | None = None
+    reserved_for: tuple[Present, ...] = ()
+
+
+class _DeviceClaim(_Metadata, frozen=True):
+    status: _ClaimStatus = _ClaimStatus()
 
 
 class _Budgets(Part, frozen=True):
@@ -107,6 +116,19 @@ class LiveCluster:
             "deleteOptions": {"preconditions": {"uid": pod.uid}},
         }
         await self._client.write("POST", f"{_path(pod)}/eviction", eviction, never, seconds=EVICTION_SECONDS)
+
+    async def remove_gate(self, pod: ObjectMeta) -> None:
+        gates = [{"name": WAIT_GATE, "$patch": "delete"}]
+        patch = {"metadata": {"uid": pod.uid}, "spec": {"schedulingGates": gates}}
+        await self._client.write("PATCH", _path(pod), patch, when_busy, STRATEGIC_PATCH)
+
+    async def deallocate_claim(self, namespace: str, name: str) -> None:
+        path = object_path("resource.k8s.io/v1", "resourceclaims", namespace, name)
+        claim = await self._client.get(path, _DeviceClaim)
+        if claim.status.allocation is not None and not claim.status.reserved_for:
+            version = {"resourceVersion": claim.metadata.resource_version}
+            patch = {"metadata": version, "status": {"allocation": None, "devices": None}}
+            await self._client.write("PATCH", f"{path}/status", patch, when_busy, MERGE_PATCH)
 
     async def read_owner(self, namespace: str, owner: OwnerReference) -> ObjectMeta | None:
         location = await self._discovery.locate(owner.api_version, owner.kind)

@@ -65,6 +65,12 @@ class MemoryCluster:
             del self._snapshot.objects[_key(pod)]
             self._sink.remove(stored)
 
+    async def remove_gate(self, pod: ObjectMeta) -> None:
+        """No scheduler would take the pod up."""
+
+    async def deallocate_claim(self, namespace: str, name: str) -> None:
+        """A snapshot has no device claims."""
+
     async def read_owner(self, namespace: str, owner: OwnerReference) -> ObjectMeta | None:
         group = owner.api_version.rpartition("/")[0]
         for scope in (namespace, ""):

@@ -66,6 +66,12 @@ class ClusterApi(Protocol):
     async def evict(self, pod: ObjectMeta) -> None:
         """Create an Eviction. A disruption budget's refusal is a 429, which is not retried."""
 
+    async def remove_gate(self, pod: ObjectMeta) -> None:
+        """Remove our scheduling gate, and no other."""
+
+    async def deallocate_claim(self, namespace: str, name: str) -> None:
+        """Give back the devices of a ResourceClaim, unless it is reserved for a pod."""
+
     async def read_owner(self, namespace: str, owner: OwnerReference) -> ObjectMeta | None:
         """None if the owner, or its kind, does not exist."""
 

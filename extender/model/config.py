@@ -42,7 +42,15 @@ class CacheConfig(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fi
 
 class GangsConfig(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     timeout: Duration = "60s"
-    """How long a gang's room stays reserved while none of its members is placed."""
+    """How long a gang's start may make no progress before it is given up."""
+    collect_after: Duration = "2m"
+    """How long a gang waits before it also keeps room from later pods of its own priority."""
+    collect_for: Duration = "30m"
+    """How long a gang may keep room that frees up before the other pods get a turn. 0s for never."""
+    network_tiers: dict[str, str] = {}
+    """The node label that stands for each of Volcano's tiers, by its number or name."""
+    upstream_groups: Literal["Scheduler", "Eqclass"] = "Scheduler"
+    """Who places the pods that have `spec.schedulingGroup` as a gang."""
 
 
 class Config(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):

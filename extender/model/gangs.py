@@ -23,10 +23,10 @@ _KUEUE_NAME = "kueue.x-k8s.io/pod-group-name"
 _KUEUE_ONE_BY_ONE = ("kueue.x-k8s.io/pod-group-serving", "kueue.x-k8s.io/pod-group-fast-admission")
 _LEGACY = (pod_group.LEGACY_COSCHEDULING,)
 _WORKLOAD = Convention("workload", sources=(pod_group.UPSTREAM_WORKLOAD,))
-_SCHEDULING_GROUP = Convention("scheduling-group", sources=(pod_group.UPSTREAM_GROUP,))
+SCHEDULING_GROUP = Convention("scheduling-group", sources=(pod_group.UPSTREAM_GROUP,))
 # The first that a pod follows counts.
 CONVENTIONS = (
-    _SCHEDULING_GROUP,
+    SCHEDULING_GROUP,
     _WORKLOAD,
     Convention("coscheduling", labels=("scheduling.x-k8s.io/pod-group",), sources=(pod_group.COSCHEDULING,)),
     Convention(
@@ -104,7 +104,7 @@ def gang_of(pod: Pod) -> GangKey | None:
         return None
     metadata, group, workload = pod.metadata, pod.spec.scheduling_group, pod.spec.workload_ref
     if group is not None and group.pod_group_name:
-        return GangKey(_SCHEDULING_GROUP, metadata.namespace, group.pod_group_name)
+        return GangKey(SCHEDULING_GROUP, metadata.namespace, group.pod_group_name)
     if workload is not None and workload.name:
         return GangKey(
             _WORKLOAD, metadata.namespace, workload.name, workload.pod_group, workload.pod_group_replica_key

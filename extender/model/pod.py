@@ -15,6 +15,8 @@ from extender.model.term_limits import limit_passed, without_terms
 
 JsonBytes = bytes | memoryview | msgspec.Raw
 
+WAIT_GATE = "eqclass.extender/wait"
+
 
 class Pod(Part, frozen=True):
     metadata: ObjectMeta
@@ -53,6 +55,10 @@ class Pod(Part, frozen=True):
         """Whether it is leaving because the scheduler preempted it."""
         target = self.status.condition("DisruptionTarget") if self.metadata.deletion_timestamp else None
         return target is not None and target.status == "True" and target.reason == "PreemptionByScheduler"
+
+    @property
+    def has_our_gate(self) -> bool:
+        return any(each.name == WAIT_GATE for each in self.spec.scheduling_gates)
 
     @property
     def uses_disks_or_devices(self) -> bool:

@@ -1,6 +1,6 @@
 """The objects that give a gang its size: the PodGroups of several projects, and the upstream Workload."""
 
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -27,6 +27,12 @@ class PodGroup(Part, frozen=True):
     timeout_seconds: int = 0
     problem: str = ""
     """Why its spec cannot be read. A CRD's schema may allow anything."""
+    topology_keys: tuple[str, ...] = ()
+    """Node labels of which all members must share one value."""
+    network_tier: tuple[str, bool] | None = None
+    """The highest of Volcano's tiers that they may span, by number or name, and whether that is a must."""
+    unsupported: str = ""
+    """A field with a hard request that eqclass does not work out."""
 
 
 class _Gang(Part, frozen=True):
@@ -42,6 +48,31 @@ class _NamedGroup(Part, frozen=True):
     policy: _Policy = _Policy()
 
 
+class _Constraint(Part, frozen=True):
+    key: str
+
+
+class _Constraints(Part, frozen=True):
+    topology: tuple[_Constraint, ...] | None = None
+
+
+class _Network(Part, frozen=True):
+    mode: Literal["", "hard", "soft"] = "hard"
+    highest_tier_allowed: int | None = None
+    highest_tier_name: str = ""
+
+
+class _SubGroups(Part, frozen=True):
+    sub_group_size: int | None = None
+    min_sub_groups: int | None = None
+    network_topology: _Network | None = None
+
+    @property
+    def is_hard(self) -> bool:
+        hard_topology = self.network_topology is not None and self.network_topology.mode != "soft"
+        return hard_topology or bool(self.min_sub_groups) or (self.sub_group_size or 0) > 1
+
+
 class GroupSpec(Part, frozen=True):
     min_member: int | None = None
     min_task_member: dict[str, int] | None = None
@@ -49,6 +80,9 @@ class GroupSpec(Part, frozen=True):
     schedule_timeout_seconds: int | None = None
     scheduling_policy: _Policy = _Policy()
     pod_groups: tuple[_NamedGroup, ...] = ()
+    scheduling_constraints: _Constraints | None = None
+    network_topology: _Network | None = None
+    sub_group_policy: tuple[_SubGroups, ...] | None = None
 
 
 class _Wire(Part, frozen=True):
@@ -73,4 +107,11 @@ def parse_pod_group(source: str, data: JsonBytes) -> PodGroup:
     if sum(roles.values()) > minimums.get("", 0):
         roles = {}  # As in Volcano, `minMember` alone counts then.
     timeout = max(0, spec.schedule_timeout_seconds or 0)
-    return PodGroup(source, wire.metadata, minimums, roles, spec.queue or "", timeout)
+    keys = tuple(each.key for each in (spec.scheduling_constraints or _Constraints()).topology or ())
+    tier = None
+    if (network := spec.network_topology) is not None:
+        tier = network.highest_tier_name or str(network.highest_tier_allowed or 1), network.mode != "soft"
+    unsupported = "subGroupPolicy" if any(each.is_hard for each in spec.sub_group_policy or ()) else ""
+    return PodGroup(
+        source, wire.metadata, minimums, roles, spec.queue or "", timeout, "", keys, tier, unsupported
+    )

@@ -140,6 +140,10 @@ class SchedulingGroup(Part, frozen=True):
     pod_group_name: str = ""
 
 
+class SchedulingGate(Part, frozen=True):
+    name: str = ""
+
+
 class PodSpec(Part, frozen=True):
     node_name: str = ""
     scheduler_name: str = "default-scheduler"
@@ -158,7 +162,7 @@ class PodSpec(Part, frozen=True):
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[Volume, ...] = ()
     resource_claims: tuple[Present, ...] = ()
-    scheduling_gates: tuple[Present, ...] = ()
+    scheduling_gates: tuple[SchedulingGate, ...] = ()
     workload_ref: WorkloadReference | None = None
     scheduling_group: SchedulingGroup | None = None
 
@@ -198,6 +202,10 @@ class ClaimStatus(Part, frozen=True):
     overhead: tuple[ClaimedResource, ...] = ()
 
 
+class MadeClaim(Part, frozen=True):
+    resource_claim_name: str | None = None
+
+
 class PodStatus(Part, frozen=True):
     phase: str = ""
     nominated_node_name: str = ""
@@ -207,6 +215,8 @@ class PodStatus(Part, frozen=True):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     resources: Resources | None = None
     allocated_resources: dict[str, Quantity] | None = None
+    resource_claim_statuses: tuple[MadeClaim, ...] = ()
+    """The device claims that were made for this pod from templates."""
     node_allocatable_resource_claim_statuses: tuple[ClaimStatus, ...] = ()
 
     def condition(self, name: str) -> Condition | None:

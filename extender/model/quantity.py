@@ -15,6 +15,7 @@ NANO = 10**9
 MAX_CAPACITY = 2**56
 MAX_REQUEST = MAX_CAPACITY + 1
 
+_BYTE_UNITS = (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10), ("G", 10**9), ("M", 10**6))
 _MAX_LENGTH = 128
 _MAX_EXPONENT = 200
 _SYNTAX = re.compile(r"([-+]?)([0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE]([-+]?[0-9]+)|([KMGTPE]i|[numkMGTPE])?)")
@@ -52,3 +53,25 @@ def whole_units(nanos: Amounts, limit: int) -> Amounts:
         name: min(limit, -(-amount // (NANO // 1000 if name == "cpu" else NANO)))
         for name, amount in nanos.items()
     }
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def in_bytes(resource: str) -> bool:
+    return resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
+
+
+def quantity(resource: str, amount: int) -> str:
+    """Exact."""
+    if resource == "cpu":
+        return f"{amount}m" if amount % 1000 else str(amount // 1000)
+    for suffix, size in _BYTE_UNITS if amount and in_bytes(resource) else ():
+        if amount % size == 0:
+            return f"{amount // size}{suffix}"
+    return str(amount)
+
+
+def amount_of(resource: str, amount: int) -> str:
+    return counted(amount, "pod slot") if resource == "pods" else f"{quantity(resource, amount)} {resource}"

@@ -48,6 +48,17 @@ class Planned:
     node: str
     firm: bool
     """A member has been placed, so not even a higher priority may take the room."""
+    nominated: bool = True
+    """False while it waits for a batch to bind it, for which the scheduler need not come."""
+
+
+@dataclass(frozen=True, slots=True)
+class Collecting:
+    """Its gang does not fit yet. Room on this node is kept for it as other pods leave."""
+
+    node: str
+    yields: bool
+    """Whether pods of its own priority may still take that room."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +89,8 @@ class Gone:
     """Deleted or finished."""
 
 
-Phase = Queued | Refused | Passed | Steered | Evicting | Planned | Assumed | Binding | Bound | Gone
+Phase = (
+    Queued | Refused | Passed | Steered | Evicting | Collecting | Planned | Assumed | Binding | Bound | Gone
+)
 
 QUEUED, REFUSED, GONE = Queued(), Refused(), Gone()

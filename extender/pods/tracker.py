@@ -19,6 +19,7 @@ from extender.pods.phases import (
     Assumed,
     Binding,
     Bound,
+    Collecting,
     Evicting,
     Gone,
     Passed,
@@ -94,6 +95,8 @@ class PodTracker:
                 return node, Hold.BOUND
             case Planned(node, firm):
                 return node, Hold.COMMITTED if firm else Hold.PLANNED
+            case Collecting(node, yields):
+                return node, Hold.YIELDING if yields else Hold.PLANNED
             case Steered(node) | Evicting(node):
                 return node, Hold.RESERVED
             case Gone():
@@ -113,13 +116,21 @@ class PodTracker:
         elif isinstance(state.phase, Planned):
             self.move(state, REFUSED, why)
 
+    def collect(self, state: PendingPod, collecting: Collecting | None) -> None:
+        """Keeps room for a member of a gang that does not fit yet, or no longer does."""
+        if collecting is not None and state.phase != collecting:
+            self.move(state, collecting, "its gang waits for room on this node")
+        elif collecting is None and isinstance(state.phase, Collecting):
+            self.move(state, REFUSED, "its gang no longer waits for that node")
+
     def vacate(self, state: PendingPod) -> None:
-        """For a pod that waits for its gang or a check, and so may hold nothing."""
-        nominated = self.is_nominated_by_scheduler(state)
-        if not (state.is_placed or state.planned) and self._ledger.get(state.pod.uid) is not None:
+        """For a pod that waits for its gang or a check, and so may hold nothing of its own."""
+        nominated, collects = self.is_nominated_by_scheduler(state), isinstance(state.phase, Collecting)
+        holds = nominated if collects else self._ledger.get(state.pod.uid) is not None
+        if holds and not (state.is_placed or state.planned):
             # Taken as ours, the scheduler's nomination holds no room, and is soon cleared.
             state.our_nomination = state.nominated if nominated else state.our_nomination
-            self.move(state, REFUSED, "it has to wait")
+            self.move(state, state.phase if collects else REFUSED, "it has to wait")
 
     def is_ours(self, pod: Pod) -> bool:
         """Whether we may reserve for it or write to it unasked."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 from extender.predicates.base import Predicate
+from extender.predicates.gang_topology import GangTopology
 from extender.predicates.inter_pod_affinity import InterPodAffinity
 from extender.predicates.node_affinity import AddedAffinity, NamedNodes, NodeAffinity
 from extender.predicates.node_name import NodeName
@@ -33,4 +34,5 @@ PREDICATES: tuple[type[Predicate[Any]], ...] = (
     VolumeZone,
     PodTopologySpread,
     InterPodAffinity,
+    GangTopology,
 )

@@ -87,8 +87,7 @@ class PluginRule(Rule):
         if self.depends_on_pods and (reserved := cluster.ledger.reservations_below(_ABOVE_EVERY_PRIORITY)):
             # Hides reservations: they differ by the asking pod's priority, and outdate no answer.
             cluster = trial = Trial(cluster)
-            for pod_held in reserved:
-                trial.count(pod_held, -1)
+            trial.count(reserved, -1)
         try:
             return await self._ask(self._plugin(fragment, cluster), rows)
         except _FAULTS as error:

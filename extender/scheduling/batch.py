@@ -19,6 +19,7 @@ from extender.cache.cache import Cache
 from extender.cache.rule_query import RuleQuery
 from extender.cache.rule_verdicts import Unanswered
 from extender.cluster.arrays import Mask
+from extender.gangs.gang import Gang
 from extender.gangs.gangs import Gangs
 from extender.model.errors import Unavailable
 from extender.model.gangs import gang_of
@@ -30,6 +31,7 @@ from extender.pods.queue import GroupKey, Queue, Stage
 from extender.pods.tracker import PodTracker
 from extender.predicates.coverage import why_scheduler_only
 from extender.scheduling.choices import Choices
+from extender.scheduling.gang_binds import GangBinds
 from extender.scheduling.sending import Sender
 from extender.scheduling.settings import Settings
 from extender.scheduling.steering import Steering
@@ -92,6 +94,8 @@ class Batch:
         self._priority = 0
         """That of the pods being bound."""
         self._overtaken = False
+        self._gang_binds = GangBinds(pods, gangs, sender, choices)
+        gangs.reservations.can_batch = lambda state: not self._why_scheduler(state)
         pods.listeners.append(self._follow)
 
     @property
@@ -123,10 +127,18 @@ class Batch:
         async with self._turn:
             self._deadline = time.monotonic() + HOLD_SECONDS
             # Each pod is tried once in a call.
-            tried = {state} if state else set()
+            tried, gangs_tried = {state} if state else set(), set[Gang]()
             try:
-                while self._may_go_on() and (chosen := await self._next_pods(called, tried)):
-                    await self._place(chosen, tried)
+                while self._may_go_on():
+                    gangs = [each for each in await self._gangs.ready_for_batch() if each not in gangs_tried]
+                    chosen = await self._next_pods(called, tried)
+                    if gangs := [each for each in gangs if self._goes_first(each, chosen, called)]:
+                        gangs_tried.update(gangs)
+                        await self._gang_binds.send(gangs, called.uid, self._deadline, self._may_bind)
+                    elif chosen:
+                        await self._place(chosen, tried)
+                    else:
+                        break
                 sent = await self.sender.finish()
             except asyncio.CancelledError:
                 # The scheduler has hung up. If it is exiting, it has also given up its lease.
@@ -164,7 +176,13 @@ class Batch:
                 break
         if everyone:
             self._look_at_parked_at = started + (time.monotonic() - started) / _PARKED_SHARE * (not chosen)
-        return [] if not chosen or self._is_scheduler_due(called) else chosen
+        return [] if not chosen or self._is_scheduler_due(called, self._priority) else chosen
+
+    def _goes_first(self, gang: Gang, chosen: list[PendingPod], called: Pod) -> bool:
+        if gang.committed:
+            return True
+        ahead = not chosen or (-gang.priority, gang.created) <= chosen[0].order[:2]
+        return ahead and not self._is_scheduler_due(called, gang.priority)
 
     def _may_fit(self, view: View, group: GroupKey) -> bool:
         """A pod that was not tried yet gets its plan in any case, since other pods may make it fit."""
@@ -173,16 +191,16 @@ class Batch:
         rules = self._cache.rules.so_far(group.key)
         return bool(view.verdicts(group.key).with_rules(rules).fits().any())
 
-    def _is_scheduler_due(self, called: Pod) -> bool:
+    def _is_scheduler_due(self, called: Pod, priority: int) -> bool:
         """Whether a pod of a higher priority needs the scheduler, to be placed or to preempt."""
         for key, group in (*self.queue.batchable.items(), *self.queue.others.items()):
-            if key.priority > self._priority and key.not_batched not in _STANDING_ASIDE:
+            if key.priority > priority and key.not_batched not in _STANDING_ASIDE:
                 for state in islice(group, 2) if key.stage is Stage.UNTRIED else ():
                     # The scheduler is not about to take one that is backing off after an error.
                     if state.pod.uid != called.uid and state.pod.status.condition("PodScheduled") is None:
                         return True
         # Its victims may be gone before its nomination shows and holds their room.
-        return any(each.pod.spec.priority > self._priority for each in self._steering.about_to_be_nominated())
+        return any(each.pod.spec.priority > priority for each in self._steering.about_to_be_nominated())
 
     async def _place(self, chosen: list[PendingPod], tried: set[PendingPod]) -> None:
         if unsure := [each for each in chosen if self._cache.opt_outs.check(each.pod.metadata)]:
@@ -206,12 +224,14 @@ class Batch:
             tried.difference_update(chosen)
 
     def _must_be_alone(self, state: PendingPod) -> bool:
-        """Whether it opted out, or has a rule that must see each pod placed before the next."""
+        return self._has_counting_rule(state) or self._cache.opt_outs.check(state.pod.metadata)
+
+    def _has_counting_rule(self, state: PendingPod) -> bool:
+        """Whether it has a rule that must see each pod placed before the next."""
         rules = self._cache.rules.by_name
-        counting = bool(rules) and any(
+        return bool(rules) and any(
             rules[name].depends_on_pods for name, _ in self._pods.class_of(state).rules
         )
-        return counting or self._cache.opt_outs.check(state.pod.metadata)
 
     async def _plan(self, pods: list[Pod]) -> tuple[Plan, dict[Demand, RuleQuery]]:
         """Class by class, which is quickest. Only if room is short does the queue's order matter."""
@@ -307,11 +327,14 @@ class Batch:
         return await self.sender.wait_for_slots(self._deadline) and self._may_go_on() and not self._overtaken
 
     def _may_go_on(self) -> bool:
+        return self._may_bind() and time.monotonic() < self._deadline
+
+    def _may_bind(self) -> bool:
         pods = self._pods
         # A pod that the scheduler is choosing a node for holds room that we cannot see.
         in_the_dark = pods.in_phase[Passed] or pods.clock() < self._quiet_at
         current = self._cache.cluster.synced and pods.leading and not in_the_dark
-        return current and not self.sender.why_not and time.monotonic() < self._deadline
+        return current and not self.sender.why_not
 
     def _why_not(self, state: PendingPod) -> str:
         pod = state.pod
@@ -321,13 +344,19 @@ class Batch:
             return "check"
         if pod.spec.scheduling_gates:
             return "gated"
-        if gang_of(pod) is not None:
+        if gang_of(pod) is not None and state.planned is None:
             return "gang"
         if self._pods.is_nominated_by_scheduler(state):
             return "nominated"
-        return self._off or (
-            "bind_refused" if state.failed_binds else why_scheduler_only(pod, self._cache.cluster)
-        )
+        return self._why_scheduler(state)
+
+    def _why_scheduler(self, state: PendingPod) -> str:
+        if self._off or state.failed_binds:
+            return self._off or "bind_refused"
+        # A gang's plan cannot show such a rule each member before the next.
+        if self._cache.rules.by_name and gang_of(state.pod) and self._has_counting_rule(state):
+            return "gang"
+        return why_scheduler_only(state.pod, self._cache.cluster)
 
     def _follow(self, state: PendingPod, before: Phase) -> None:
         if isinstance(state.phase, (Queued, Refused)):

@@ -31,6 +31,8 @@ class Binder:
     async def bind(self, namespace: str, name: str, uid: str, node: str) -> None:
         """The bind verb: check and claim in one step, then write the binding."""
         self.cache.cluster.require_sync()
+        if (member := self.pods.pending.get(uid)) is not None and self.gangs.binds_with_others(member):
+            await self._wait_for_gang(member, node)
         try:
             async with asyncio.timeout(WAIT_SECONDS):
                 await self._slots.acquire()
@@ -39,12 +41,8 @@ class Binder:
             raise Unavailable(f"{MAX_IN_FLIGHT} binds are already in flight") from None
         try:
             if (state := await self._find(namespace, name, uid, node)) is not None:
-                query = RuleQuery(self.cache, state.pod, fresh=self.cache.opt_outs.check(state.pod.metadata))
-                await query.decide(lambda: self._claim(state, query, node))
+                await self._check(state, node, claim=True)
                 await self.write(state, state.pod)
-        except RuleFailed:
-            self._give_up(self.pods.pending.get(uid))
-            raise
         except ApiError as error:
             raise Unavailable(f"the bind failed: {error}") from None
         finally:
@@ -102,7 +100,21 @@ class Binder:
             raise Unavailable(f"the pod is already bound to {bound_to!r}")
         return None
 
-    def _claim(self, state: PendingPod, query: RuleQuery, node: str) -> None:
+    async def _wait_for_gang(self, state: PendingPod, node: str) -> None:
+        await self._check(state, node, claim=False)
+        if objection := await self.gangs.wait_for_the_others(state, node):
+            self._give_up(state)
+            raise Unavailable(objection)
+
+    async def _check(self, state: PendingPod, node: str, *, claim: bool) -> None:
+        query = RuleQuery(self.cache, state.pod, fresh=self.cache.opt_outs.check(state.pod.metadata))
+        try:
+            await query.decide(lambda: self._decide(state, query, node, claim))
+        except RuleFailed:
+            self._give_up(state)
+            raise
+
+    def _decide(self, state: PendingPod, query: RuleQuery, node: str, claim: bool) -> None:
         query.pod = state.pod
         if not self.pods.is_current(state):
             raise Unavailable("the pod was bound or deleted meanwhile")
@@ -111,7 +123,8 @@ class Binder:
         if objection := self._objection(state, query, node):
             self._give_up(state)
             raise Unavailable(objection)
-        self.pods.move(state, Binding(node, batched=False), "the scheduler asks for the bind")
+        if claim:
+            self.pods.move(state, Binding(node, batched=False), "the scheduler asks for the bind")
 
     def _objection(self, state: PendingPod, query: RuleQuery, node: str) -> str:
         cache, pod, phase = self.cache, state.pod, state.phase

@@ -156,6 +156,10 @@ class Cycle:
     def _accept(self, state: PendingPod, call: Call, found: Evaluation) -> FilterResult:
         """Some offered node fits."""
         state.attempts = Attempts()
+        if self.gangs.is_left_to_scheduler(call.pod):
+            # It takes all answers back if one member fails, so we must hold no node.
+            self.assumptions.leave_to_scheduler(state)
+            return self._all_that_fit(call, found)
         if call.placing and not scheduler_must_choose(call.pod, self.cache.cluster):
             node, ranking = best_of(found.view, call.pod, found.fitting, fresh=call.query.fresh)
             self.assumptions.assume(state, call.pod, node)

@@ -19,7 +19,7 @@ from extender.model.kinds import GROUP_KINDS, POD, Kind, KubeObject
 from extender.model.pod import Pod
 from extender.model.pod_group import PodGroup
 from extender.pods.pending import Attempts
-from extender.pods.phases import Evicting, Refused, Steered
+from extender.pods.phases import Collecting, Evicting, Refused, Steered
 from extender.pods.tracker import PodTracker
 from extender.rules.base import RuleTotals
 from extender.rules.build import build_rules
@@ -38,7 +38,7 @@ from extender.scheduling.binding import Binder
 from extender.scheduling.choices import Choices
 from extender.scheduling.cycle import Cycle
 from extender.scheduling.events import Events
-from extender.scheduling.eviction import Evictor
+from extender.scheduling.eviction import Evictions, Evictor
 from extender.scheduling.held_back import HeldBack
 from extender.scheduling.invalidation import scope_of
 from extender.scheduling.preemption import Preemption
@@ -77,16 +77,17 @@ class Engine:
         self.cache = cache = Cache(cluster, opt_outs, settings.config, settings.audit_fraction, clock)
         cache.configure(settings.config, build_rules(settings.config))
         self.pods = pods = PodTracker(cache, settings.scheduler_names, clock)
-        self.gangs = gangs = Gangs(api, cache, pods, tasks, live=settings.live)
+        self.events = Events(api, tasks, settings.scheduler)
+        evictions = Evictions(api, self.events, totals, settings.preempt)
+        self.gangs = gangs = Gangs(api, cache, pods, evictions, tasks, live=settings.live)
         self.checks = gangs.checks
         self.choices = Choices()
         writer = Writer(api, tasks, clock)
         self._assumptions = assumptions = Assumptions(api, cluster, pods, tasks, live=settings.live)
         self._steering = steering = Steering(cluster, pods, writer, totals)
         self._held_back = held_back = HeldBack(cluster, pods, gangs, steering, writer)
-        self._evictor = evictor = Evictor(api, cache, pods, steering, tasks, totals, settings.preempt)
+        self._evictor = evictor = Evictor(api, cache, pods, gangs.roster, steering, evictions, tasks)
         self._binder = Binder(api, cache, pods, gangs, assumptions)
-        self.events = Events(api, tasks, settings.scheduler)
         sender = Sender(api, pods, self._binder, self.events, tasks, totals, settings.scheduler)
         self.batch = batch = Batch(cache, pods, gangs, steering, sender, self.choices, settings)
         self._waker = Waker(cache, pods, batch.queue, gangs, steering, held_back, tasks, totals)
@@ -235,7 +236,7 @@ class Engine:
                 self._waker.adopt_if_due()
                 self.batch.queue.check_groups(_SORTED_PER_ROUND)
                 work_left = self.batch.queue.sort_in(_SORTED_PER_ROUND) or self._waker.run_round()
-            work_left |= self.gangs.run_round()
+            work_left |= self.gangs.run_round(batching=self.batch.is_running)
             self._held_back.run_round()
         if (now := self.clock()) >= self._sweep_at:
             self._sweep_at = now + _SWEEP_SECONDS
@@ -306,7 +307,9 @@ class Engine:
             pending_pods=len(self.pods.pending),
             assumed_pods=ledger.counts[Hold.ASSUMED],
             reserved_pods=ledger.reserved,
-            refused_pods=sum(len(self.pods.in_phase[phase]) for phase in (Refused, Steered, Evicting)),
+            refused_pods=sum(
+                len(self.pods.in_phase[phase]) for phase in (Refused, Steered, Evicting, Collecting)
+            ),
             hits=classes.hits,
             misses=classes.misses,
             bypasses=classes.bypasses,

@@ -1,4 +1,4 @@
-"""Preempts for the filters that the scheduler has left to us, and so cannot see."""
+"""Evicts pods, and preempts for the filters that the scheduler has left to us and so cannot see."""
 
 import asyncio
 import logging
@@ -9,7 +9,8 @@ from itertools import islice
 from extender.cache.cache import Cache
 from extender.cache.rule_query import RuleQuery
 from extender.cluster.ledger import Occupant
-from extender.model.api_server import ApiError, ClusterApi
+from extender.gangs.roster import Roster
+from extender.model.api_server import ApiError, ClusterApi, Event
 from extender.model.background import Tasks, WarnOnce
 from extender.model.budget import DisruptionBudget
 from extender.model.meta import ObjectMeta
@@ -17,19 +18,50 @@ from extender.pods.pending import PendingPod
 from extender.pods.phases import REFUSED, Evicting, Refused
 from extender.pods.tracker import PodTracker
 from extender.scheduling.answers import Totals
+from extender.scheduling.events import Events
 from extender.scheduling.refusals import filters_left_to_us
 from extender.scheduling.steering import Steering
-from extender.solver.victims import VictimSearch, cost
+from extender.solver.victims import VICTIM_PATIENCE_SECONDS, VictimSearch, cost
 from extender.solver.view import View
 
 log = logging.getLogger(__name__)
 
 EVICTIONS_PER_SECOND = 10
-# Longer than most grace periods. A victim that outlasts it is taken to be stuck.
-VICTIM_PATIENCE_SECONDS = 1200.0
 # As many as the scheduler's own preemption compares at the least.
 _PLANS_COMPARED = 100
 _BUDGET_TIMEOUT_SECONDS = 2.0
+
+
+@dataclass
+class Evictions:
+    api: ClusterApi
+    events: Events
+    totals: Totals
+    enabled: bool
+    _warn_once: WarnOnce = field(default_factory=WarnOnce)
+
+    async def evict(self, victim: Occupant, scheduler_name: str, reason: str, note: str) -> bool:
+        """Returns whether the pod is leaving or gone. It gets an event with this reason and note.
+
+        The API server holds the eviction to the pod's budget, and sets its DisruptionTarget condition.
+        """
+        name, metadata = (
+            f"{victim.namespace}/{victim.name}",
+            ObjectMeta(victim.name, victim.namespace, victim.uid),
+        )
+        try:
+            await self.api.evict(metadata)
+        except ApiError as error:
+            if error.status in (404, 409):
+                return True
+            key = error.status if error.status == 403 else (victim.uid, error.status)
+            self._warn_once(key, "cannot evict %r: %r", name, str(error))
+            return False
+        self.totals.evictions += 1
+        action = "Preempting" if reason == "Preempted" else "Evicting"
+        self.events.add(Event.about(metadata, scheduler_name, reason, action, note))
+        log.info("evicted %r from %r: %r", name, victim.node, note)
+        return True
 
 
 @dataclass
@@ -37,12 +69,16 @@ class Evictor:
     api: ClusterApi
     cache: Cache
     pods: PodTracker
+    roster: Roster
     steering: Steering
+    evictions: Evictions
     tasks: Tasks
-    totals: Totals
-    enabled: bool
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     _warn_once: WarnOnce = field(default_factory=WarnOnce)
+
+    @property
+    def enabled(self) -> bool:
+        return self.evictions.enabled
 
     async def read_budgets(self) -> list[DisruptionBudget] | None:
         """None if they cannot be read now."""
@@ -104,7 +140,8 @@ class Evictor:
             for node, victims in search.plans(filters_left_to_us(pod, cache.cluster, placing=True), among)
             if node not in state.attempts.excluded and not search.budget_violations(victims)
         )
-        return min(islice(allowed, _PLANS_COMPARED), key=lambda plan: cost(plan[1]), default=None)
+        compared, broken = islice(allowed, _PLANS_COMPARED), self.roster.gangs_broken
+        return min(compared, key=lambda plan: cost(plan[1], broken(plan[1])), default=None)
 
     async def _evict(self, state: PendingPod, phase: Evicting, victims: list[Occupant]) -> None:
         for victim in victims:
@@ -114,23 +151,11 @@ class Evictor:
                 current = self.cache.cluster.ledger.get(victim.uid)
                 if current is None or current.terminating:
                     continue
-                if not await self._evict_one(state, victim) and state.phase is phase:
+                note = f"Preempted by pod {state.pod.uid} on node {victim.node}"
+                left = await self.evictions.evict(victim, state.pod.spec.scheduler_name, "Preempted", note)
+                if not left and state.phase is phase:
                     self._give_up(state, "an eviction was refused")
                 await asyncio.sleep(1 / EVICTIONS_PER_SECOND)
-
-    async def _evict_one(self, state: PendingPod, victim: Occupant) -> bool:
-        name = f"{victim.namespace}/{victim.name}"
-        try:
-            await self.api.evict(ObjectMeta(victim.name, victim.namespace, victim.uid))
-        except ApiError as error:
-            if error.status in (404, 409):
-                return True
-            key = error.status if error.status == 403 else (victim.uid, error.status)
-            self._warn_once(key, "cannot evict %r for %r: %r", name, state.pod.full_name, str(error))
-            return False
-        self.totals.evictions += 1
-        log.info("evicted %r from %r for %r", name, victim.node, state.pod.full_name)
-        return True
 
     def _give_up(self, state: PendingPod, why: str) -> None:
         self.pods.move(state, REFUSED, why)

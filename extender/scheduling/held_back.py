@@ -7,7 +7,7 @@ from extender.cluster.cluster import Cluster
 from extender.gangs.gangs import Gangs
 from extender.model.pod import Pod
 from extender.pods.pending import PendingPod
-from extender.pods.phases import REFUSED, Phase, Queued, Refused
+from extender.pods.phases import REFUSED, Collecting, Phase, Queued, Refused
 from extender.pods.tracker import PodTracker
 from extender.scheduling.steering import Steering
 from extender.scheduling.writer import Writer
@@ -47,7 +47,7 @@ class HeldBack:
         """Returns the reason to give the scheduler."""
         self._told[state] = told = _Told(self._gangs.why_held(state), pod.metadata.resource_version)
         self._pods.vacate(state)
-        if state.planned is None:
+        if state.planned is None and not isinstance(state.phase, Collecting):
             self._pods.move(state, REFUSED, told.reason)
         return told.reason
 
@@ -78,7 +78,7 @@ class HeldBack:
                     self._steering.wake_by_nomination(state, node)
         now = self._pods.clock()
         for state, told in self._told.items():
-            if isinstance(state.phase, (Queued, Refused)):
+            if isinstance(state.phase, (Queued, Refused, Collecting)):
                 self._reword(state, told, now)
 
     def _reword(self, state: PendingPod, told: _Told, now: float) -> None:

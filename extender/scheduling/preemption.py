@@ -1,6 +1,8 @@
 """The preempt verb: the last word on the victims that the scheduler has chosen."""
 
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +11,9 @@ from extender.cache.cache import Cache
 from extender.cache.rule_query import RuleQuery
 from extender.cluster.arrays import Mask
 from extender.gangs.gangs import Gangs
+from extender.gangs.member_rules import MemberRules, Unasked
+from extender.gangs.quorum import Quorum
+from extender.gangs.roles import roles_of
 from extender.model.budget import DisruptionBudget
 from extender.model.pod import Pod
 from extender.pods.pending import PendingPod
@@ -21,7 +26,7 @@ from extender.scheduling.eviction import Evictor
 from extender.scheduling.held_back import HeldBack
 from extender.scheduling.refusals import filters_left_to_us
 from extender.scheduling.steering import Steering
-from extender.solver.victims import VictimSearch
+from extender.solver.victims import VictimSearch, cost
 from extender.solver.view import View
 
 Candidates = dict[str, Victims]
@@ -42,7 +47,7 @@ class Preemption:
         await self.assumptions.settle_earlier_bind(pod)
         query = RuleQuery(self.cache, pod, fresh=fresh)
         kept = await query.decide(lambda: self._judge(query, candidates, ()))
-        added = any(len(victims.uids) > len(candidates[node].uids) for node, victims in kept.items())
+        added = any(len(each.uids) > len(candidates.get(node, each).uids) for node, each in kept.items())
         if added and (budgets := await self.evictor.read_budgets()):
             self.cache.cluster.require_sync()
             kept = await query.decide(lambda: self._judge(query, candidates, budgets))
@@ -73,6 +78,7 @@ class Preemption:
             return {}
         kept = self._narrow(VictimSearch(cache, pod, verdicts.rules, budgets), pod, candidates)
         if kept:
+            kept = self._sparing_gangs(state, kept)
             self.steering.note_preemption(state)
         else:
             if isinstance(state.phase, Queued):
@@ -81,6 +87,28 @@ class Preemption:
                 # The end of a reservation is no event to the scheduler.
                 self.steering.back_off(state, exhausted=True)
         return kept
+
+    def _sparing_gangs(self, state: PendingPod, candidates: Candidates) -> Candidates:
+        """Of the candidates whose victims have the lowest priority, those that break the fewest gangs."""
+        ledger, broken = self.cache.cluster.ledger, self.gangs.roster.gangs_broken
+        victims = {node: list(filter(None, map(ledger.get, each.uids))) for node, each in candidates.items()}
+        if not any(each.in_gang for own in victims.values() for each in own):
+            return candidates
+        harm = {
+            node: (candidates[node].budget_violations, *cost(own, broken(own))[:2])
+            for node, own in victims.items()
+        }
+        least = min(harm.values())
+        if least[2] and not self._scheduler_may_know_better(state.pod):
+            # The scheduler has tried only some nodes, and on each it has chosen without regard to gangs.
+            quorum = Quorum([state], 1, Counter(), state.pod.spec.priority, [])
+            with suppress(Unasked):
+                roles = roles_of(self.cache, [state], MemberRules(self.cache).permission)
+                found, _ = self.gangs.making_room.cheapest_victims(quorum, roles)
+                own = sorted(found.victims, key=lambda each: -each.priority) if found else []
+                if found and own and (0, *cost(own, broken(own))[:2]) < least:
+                    return {found.plan[state]: Victims([each.uid for each in own])}
+        return {node: each for node, each in candidates.items() if harm[node] == least}
 
     def _needs_no_victims(self, state: PendingPod, pod: Pod, feasible: Mask) -> bool:
         steering, attempts, nodes = self.steering, state.attempts, self.cache.cluster.nodes

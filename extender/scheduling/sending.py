@@ -93,6 +93,13 @@ class Sender:
         for pod in list(self._to_mend.values()):
             self.note_watched(pod)
 
+    async def wait_for_answers(self, deadline: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(deadline - time.monotonic()):
+                while self._in_flight:
+                    self._progress.clear()
+                    await self._progress.wait()
+
     async def finish(self) -> bool:
         """Waits until the scheduler has surely seen the binds. Returns whether there were any."""
         sent, self._sent = self._sent, 0

@@ -9,7 +9,7 @@ from extender.cluster.cluster import Cluster
 from extender.model.background import doubled
 from extender.model.pod import Pod
 from extender.pods.pending import Nomination, PendingPod
-from extender.pods.phases import QUEUED, REFUSED, Phase, Planned, Queued, Refused, Steered
+from extender.pods.phases import QUEUED, REFUSED, Collecting, Phase, Planned, Queued, Refused, Steered
 from extender.pods.tracker import PodTracker
 from extender.scheduling.answers import Totals
 from extender.scheduling.writer import Writer
@@ -157,7 +157,7 @@ class Steering:
     def run_timers(self) -> None:
         now, in_phase = self._clock(), self._pods.in_phase
         self._preempting = dict.fromkeys(self.about_to_be_nominated())
-        for state in [*in_phase[Steered], *in_phase[Planned]]:
+        for state in [*in_phase[Steered], *(each for each in in_phase[Planned] if each.nomination)]:
             self._check_nomination(state, now)
         for state in list(self._backing_off):
             retry_at = state.attempts.retry_at
@@ -166,12 +166,17 @@ class Steering:
             elif now >= retry_at and self._is_idle(state) and not self.awaits_victims(state):
                 self._retry(state)
         for state, clear_at in list(self._clear_at.items()):
-            if now >= clear_at and self._is_idle(state):
+            collects = isinstance(state.phase, Collecting) and not self._writer.is_writing(state)
+            if now >= clear_at and (collects or self._is_idle(state)):
                 self._clear_nomination(state)
 
     def _follow(self, state: PendingPod, before: Phase) -> None:
         phase, nomination = state.phase, state.nomination
-        node = phase.node if isinstance(phase, (Steered, Planned)) else ""
+        node = (
+            phase.node
+            if isinstance(phase, Steered) or (isinstance(phase, Planned) and phase.nominated)
+            else ""
+        )
         if nomination is not None and nomination.node != node:
             state.nomination = None
             self._writer.cancel(state)

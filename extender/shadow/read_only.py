@@ -47,3 +47,9 @@ class ReadOnly:
 
     async def evict(self, pod: ObjectMeta) -> None:
         raise ApiError(403, REFUSAL)
+
+    async def remove_gate(self, pod: ObjectMeta) -> None:
+        raise ApiError(403, REFUSAL)
+
+    async def deallocate_claim(self, namespace: str, name: str) -> None:
+        raise ApiError(403, REFUSAL)

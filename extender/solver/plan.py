@@ -23,6 +23,8 @@ class Demand:
     """The pods themselves, if they exist."""
     packed: bool = False
     """Whether to fill one node after another, whatever the scorers prefer."""
+    fill_order: Integers | None = None
+    """If so: by row, the highest goes first. None for the node with the least room."""
 
 
 class Ranking(NamedTuple):

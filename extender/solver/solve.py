@@ -121,6 +121,7 @@ def _round(view: View, demand: Demand, wanted: int, scored: bool, ties: random.R
     else:
         parts = view.scores.parts(pod, rows, bypass=demand.fresh) if scored and len(rows) > 1 else []
         scores = total_of(parts, len(rows)) if parts else -room if demand.packed else room
+        scores = scores if demand.fill_order is None else demand.fill_order[rows]
         if turn is Turn.ROTATE and len(tightening) == 1:
             chosen = deal_by_level(rows, room, wanted, tightening[0])
         elif tightening or turn is Turn.FILL:

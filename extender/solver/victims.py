@@ -1,6 +1,7 @@
 """Which pods would have to leave a node for a pod to fit there."""
 
-from collections.abc import Collection, Iterator, Sequence
+import functools
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from extender.solver.view import View
 
 # Bounds how long one search holds up the event loop.
 _MAX_NODES_TRIED = 500
+# Longer than most grace periods. A victim that outlasts it is taken to be stuck.
+VICTIM_PATIENCE_SECONDS = 1200.0
 
 
 class VictimSearch:
@@ -86,12 +89,7 @@ class VictimSearch:
         refused: set[Occupant] = set()
         staying = [each for each in victims if not each.terminating]
         for budget in self._budgets:
-            selector = label_selector(budget.spec.selector)
-            covered = [
-                each
-                for each in staying
-                if each.namespace == budget.metadata.namespace and matches(selector, dict(each.traits.labels))
-            ]
+            covered = covered_by(budget, staying)
             refused.update(covered[max(0, budget.status.disruptions_allowed) :])
         return len(refused)
 
@@ -100,22 +98,38 @@ class VictimSearch:
             each
             for each in self._ledger.on_node(node)
             if each.traits in self._obstacles and each.hold is Hold.BOUND
-            if not each.in_gang and each.uid not in self._spared
+            if each.uid not in self._spared
         ]
 
-    def _likely_cost(self, node: str) -> tuple[bool, int, float, int]:
+    def _likely_cost(self, node: str) -> tuple[bool, int, float, int, int]:
         removable = self._removable(node)
-        return not removable, self.budget_violations(removable), *cost(removable)[:2]
+        return (
+            not removable,
+            self.budget_violations(removable),
+            *cost(removable, sum(each.in_gang for each in removable))[:3],
+        )
 
-    def _expendability(self, occupant: Occupant) -> tuple[bool, int, int, str]:
+    def _expendability(self, occupant: Occupant) -> tuple[bool, int, int, bool, str]:
         protected = self.budget_violations([occupant])
-        return occupant.terminating, -protected, -occupant.priority, occupant.start_time or "~"
+        return (
+            occupant.terminating,
+            -protected,
+            -occupant.priority,
+            not occupant.in_gang,
+            occupant.start_time or "~",
+        )
 
     def _fits(self, node: str) -> bool:
         return self._view.verdicts(self._key, fresh=True).fits_row(self._nodes.row(node))
 
 
-def cost(victims: Sequence[Occupant]) -> tuple[float, int, int]:
+def covered_by(budget: DisruptionBudget, pods: Iterable[Occupant]) -> list[Occupant]:
+    selector, namespace = label_selector(budget.spec.selector), budget.metadata.namespace
+    selects = functools.cache(lambda traits: matches(selector, dict(traits.labels)))
+    return [each for each in pods if each.namespace == namespace and selects(each.traits)]
+
+
+def cost(victims: Sequence[Occupant], gangs_broken: int) -> tuple[float, int, int, int]:
     """Lower is better. Pods that are leaving anyway are free."""
     priorities = [each.priority for each in victims if not each.terminating]
-    return max(priorities, default=float("-inf")), len(priorities), sum(priorities)
+    return max(priorities, default=float("-inf")), gangs_broken, len(priorities), sum(priorities)

@@ -34,8 +34,7 @@ class View:
         self._added: list[tuple[Pod, Rows, Integers, Members]] = []
         ledger = cache.cluster.ledger
         hidden = set() if priority is None else set(ledger.reservations_below(priority))
-        for occupant in hidden.union(filter(None, map(ledger.get, without))):
-            self.remove(occupant)
+        self.remove(*hidden.union(filter(None, map(ledger.get, without))))
 
     @classmethod
     def for_pod(cls, cache: Cache, pod: Pod) -> "View":
@@ -92,12 +91,13 @@ class View:
         trial.foresee_bindings(objects)
         self._start_over(trial)
 
-    def remove(self, occupant: Occupant) -> None:
-        self._edited().count(occupant, -1)
+    def remove(self, *occupants: Occupant) -> None:
+        if occupants:
+            self._edited().count(occupants, -1)
 
-    def restore(self, occupant: Occupant) -> None:
+    def restore(self, *occupants: Occupant) -> None:
         """Undoes `remove`."""
-        self._edited().count(occupant, 1)
+        self._edited().count(occupants, 1)
 
     def add_node(self, node: Node, like: str = "") -> None:
         """It has the attach limits of the node `like`. Columns may grow, so add nodes before taking masks."""

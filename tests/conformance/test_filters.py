@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from extender.predicates import PREDICATES
+from extender.predicates.gang_topology import GangTopology
 from extender.predicates.node_affinity import AddedAffinity
 from extender.predicates.node_name import NodeName
 from extender.predicates.term_limits import TermLimits
@@ -18,8 +19,8 @@ from tests.reference import Change, Generator
 # A real scheduler never sees a pod that has `nodeName`, so that predicate is held to the reference.
 # AddedAffinity needs a profile: see test_profiles.py.
 # Two of the volume filters need other clusters: see test_storage.py.
-# The scheduler has no limits on terms: see test_cost.py.
-HELD_ELSEWHERE = (NodeName, AddedAffinity, NodeVolumeLimits, VolumeRestrictions, TermLimits)
+# The scheduler has no limits on terms: see test_cost.py. Nor has it gangs: see test_gang_topology.py.
+HELD_ELSEWHERE = (NodeName, AddedAffinity, NodeVolumeLimits, VolumeRestrictions, TermLimits, GangTopology)
 REACHABLE = [predicate for predicate in PREDICATES if predicate not in HELD_ELSEWHERE]
 
 

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from devkit.builders import node
 from extender.model.config import Config
 
 GPU = "nvidia.com/gpu"
@@ -34,3 +35,22 @@ async def run_whole(world, pods):
 
 async def states(world):
     return {each.name: each.state for each in await world.engine.gangs.listing.list_gangs()}
+
+
+async def reason(world, name="g"):
+    return {each.name: each.waiting_for for each in await world.engine.gangs.listing.list_gangs()}[name]
+
+
+def slots(count, pods=1):
+    return [node(f"n{index}", pods=pods) for index in range(count)]
+
+
+def held(world, pods):
+    """The nodes on which room is held for them, sorted."""
+    found = (world.engine.cluster.ledger.get(each["metadata"]["uid"]) for each in pods)
+    return sorted(each.node for each in found if each)
+
+
+async def written(world, method, seconds=0.0):
+    """The names of the pods that got that write, sorted."""
+    return sorted(write[1] for write in await world.advance(seconds) if write[0] == method)

@@ -5,7 +5,7 @@ import pytest
 from devkit.builders import gang_labels, members, node, pod, pod_group, resource
 from extender.model.kinds import GROUP_KINDS
 from tests.driver import World
-from tests.unit.gangs import outcome, run_whole
+from tests.unit.gangs import config, outcome, run_whole
 
 LEGACY = "scheduling.sigs.k8s.io/v1alpha1"
 KOORDINATOR = "gang.scheduling.koordinator.sh"
@@ -60,7 +60,7 @@ async def test_a_size_on_the_pod(marks):
 
 @pytest.mark.parametrize(("marks", "group"), WITH_AN_OBJECT.values(), ids=WITH_AN_OBJECT)
 async def test_a_size_in_an_object_that_comes_late(marks, group):
-    world = World(node("n1"))
+    world = World(node("n1"), config=config(gangs={"upstreamGroups": "Eqclass"}))
     assert f"its {group['kind']} does not exist" in await outcome(world, pod("a", **marks))
     world.put(group)
     await needs_two(world, marks)

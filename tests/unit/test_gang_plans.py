@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from devkit.builders import HOSTNAME, ZONE, gang_labels, host_port, members, node, pod, pod_term, spread
-from extender.gangs import planner
-from extender.gangs.planner import plan
+from extender.gangs import topology
+from extender.gangs.topology import plan
 from tests.driver import World, decode
 from tests.unit.gangs import GPU, bound_to, config, outcome, run_whole, states
 
@@ -19,7 +19,9 @@ def role(name, count, minimum, **options):
 async def test_a_gang_that_does_not_fit_says_what_is_short_and_holds_nothing():
     gang = [*role("ps", 1, 9, cpu="1"), *role("worker", 8, 9, requests={GPU: 1})]
     world = World(*(node(f"n{index}", resources={GPU: 2}) for index in range(3)), *gang)
-    assert await outcome(world, gang[0]) == "gang g: 6 of 8 workers fit: Insufficient nvidia.com/gpu"
+    assert await outcome(world, gang[0]) == (
+        "gang g: 6 of 8 workers fit: Insufficient nvidia.com/gpu; it lacks room for 2 pods (2 nvidia.com/gpu)"
+    )
     assert (await world.advance(1), world.stats.reserved_pods) == ([], 0)
     assert await outcome(world, pod("single", requests={GPU: 2})) in world.node_names
 
@@ -74,7 +76,8 @@ async def test_a_rule_is_heeded_and_named():
     world = World(node("n1"), node("n2"), *gang, *small, config=config(rules=[rule]))
     assert (
         await outcome(world, gang[0])
-        == "gang g: 2 of 3 members fit: Insufficient cpu, node(s) are not n1 (only-n1)"
+        == "gang g: 2 of 3 members fit: Insufficient cpu, node(s) are not n1 (only-n1); "
+        "it lacks room for 1 pod (4 cpu)"
     )
     assert await run_whole(world, small) == ["n1", "n1"]
 
@@ -147,7 +150,7 @@ def planned(monkeypatch):
         sizes.append(quorum.wanted)
         return plan(cache, quorum, roles, **options)
 
-    monkeypatch.setattr(planner, "plan", counting)
+    monkeypatch.setattr(topology, "plan", counting)
     return sizes
 
 

@@ -1,5 +1,7 @@
 """When a gang holds room, and when it gives it up."""
 
+import asyncio
+
 import pytest
 
 from devkit.builders import indexed_job, members, node, pod
@@ -8,13 +10,9 @@ from extender.model.errors import Unavailable
 from extender.scheduling.answers import Victims
 from extender.scheduling.refusals import STEERED
 from tests.driver import World, decode
-from tests.unit.gangs import bound_to, config, outcome, run_whole, states
+from tests.unit.gangs import bound_to, config, outcome, run_whole, slots, states
 
 ML = {"team": "ml"}
-
-
-def slots(count):
-    return [node(f"n{index}", pods=1) for index in range(count)]
 
 
 def nominated(member, name, version="2"):
@@ -57,6 +55,7 @@ async def test_gangs_go_by_priority_then_age_whoever_asks_first(priority, winner
     world.now += 1
     loser = new if winner == "old" else old
     assert "0 of 3 members fit" in await outcome(world, loser[0])
+    await world.advance()
     assert (await states(world))[winner] == "Reserved"
 
 
@@ -290,8 +289,10 @@ async def test_a_bind_that_was_decided_before_a_restart_must_follow_the_plan_and
     seats = await nominations(world)
     with pytest.raises(Unavailable, match="its plan does not have the pod on this node"):
         await world.bind(gang[0], seats["g1"])
-    await world.bind(gang[0], seats["g0"])
+    first = asyncio.create_task(world.bind(gang[0], seats["g0"]))
+    await world.advance()
     assert await outcome(world, pod("urgent", priority=9)) == "Too many pods"
+    await asyncio.gather(first, world.bind(gang[1], seats["g1"]))
 
 
 async def test_bare_pods_of_an_earlier_run_do_not_let_part_of_a_gang_start():

@@ -82,7 +82,7 @@ async def test_a_pod_whose_victims_are_leaving_keeps_its_node_resolvable():
     [
         (noisy("low", "n1"), VIP, True),
         (noisy("peer", "n1", priority=100), VIP, False),
-        (noisy("member", "n1", **{"scheduling.x-k8s.io/pod-group": "g"}), VIP, False),
+        (noisy("low", "n1", **{"scheduling.x-k8s.io/pod-group": "g"}), VIP, True),
         (noisy("low", "n1"), VIP | {"spec": VIP["spec"] | {"preemptionPolicy": "Never"}}, False),
     ],
 )

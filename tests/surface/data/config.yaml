@@ -46,7 +46,7 @@ delegates:
     timeout: 2s
     onError: pass
     tls: {caFile: ca.crt, certFile: client.crt, keyFile: client.key, serverName: licences.example}
-gangs: {timeout: 90s}
+gangs: {timeout: 90s, collectAfter: 1m, collectFor: 1h, networkTiers: {}, upstreamGroups: Eqclass}
 checks:
   - name: budget
     selector:

@@ -1,0 +1,266 @@
+"""Gets room for a complete gang that does not fit: by preemption, or by keeping what frees up."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Collection, Iterable
+from math import inf
+from typing import Protocol
+
+import numpy as np
+
+from extender.cache.cache import Cache
+from extender.cluster.arrays import Integers, Rows
+from extender.cluster.ledger import Occupant
+from extender.gangs import planner, topology
+from extender.gangs.gang import Claim, Gang, Wait
+from extender.gangs.planner import Attempt
+from extender.gangs.quorum import Quorum
+from extender.gangs.roles import Role
+from extender.gangs.roster import Roster
+from extender.gangs.victims import find_room
+from extender.model.background import Tasks, doubled
+from extender.model.budget import DisruptionBudget
+from extender.model.quantity import counted
+from extender.model.rule_config import seconds
+from extender.pods.phases import Collecting, Refused
+from extender.pods.tracker import PodTracker
+from extender.solver.victims import VICTIM_PATIENCE_SECONDS, covered_by
+from extender.solver.view import View
+
+_EVICTIONS_IN_FLIGHT = 16
+_BUDGET_ROUNDS = 4
+# For changes that move no version of the cluster, such as a budget that allows more.
+_LOOK_AGAIN_SECONDS = 5.0
+_REFUSAL_SECONDS = 60.0
+_LEAVING = -(2**40)
+
+
+class Evictions(Protocol):
+    enabled: bool
+
+    async def evict(self, victim: Occupant, scheduler_name: str, reason: str, note: str) -> bool: ...
+
+
+class MakingRoom:
+    def __init__(
+        self, cache: Cache, pods: PodTracker, roster: Roster, evictions: Evictions, tasks: Tasks
+    ) -> None:
+        self._cache, self._pods, self._roster, self._evictions = cache, pods, roster, evictions
+        self._tasks, self._clock, self._ledger = tasks, pods.clock, cache.cluster.ledger
+        self._slots = asyncio.Semaphore(_EVICTIONS_IN_FLIGHT)
+        self._evicted: set[str] = set()
+        """The watch may not show yet that they are leaving."""
+
+    def update(self, gang: Gang, quorum: Quorum, roles: list[Role]) -> bool:
+        """For a gang whose plan has just failed. Returns whether it searched for pods that could leave."""
+        now = self._clock()
+        wait = gang.wait = gang.wait or Wait(now)
+        self._end_if_overdue(wait)
+        searched = False
+        if wait.claim and wait.claim.preempts and not self._still_helps(wait.claim, quorum, roles):
+            wait.claim, wait.search_at = None, 0.0
+        if wait.claim and wait.claim.preempts:
+            gang.due_at = wait.claim.until
+        elif now < wait.search_at and wait.candidates == quorum.candidates:
+            gang.due_at = wait.search_at
+        else:
+            searched, wait.candidates = True, quorum.candidates
+            wait.claim = self._preempt(gang, wait, quorum, roles) or self._collect(wait, quorum, roles)
+            moments = [wait.collect_at, wait.evict_at, wait.claim.until if wait.claim else inf]
+            moments += [now + _LOOK_AGAIN_SECONDS if wait.budget else inf, *wait.spared.values()]
+            gang.due_at = min(each for each in moments if each > now)
+        self._hold(gang, wait, quorum)
+        return searched
+
+    def cheapest_victims(
+        self, quorum: Quorum, roles: list[Role], spared: Collection[str] = ()
+    ) -> tuple[Attempt | None, str]:
+        """A plan with victims of lower priority. Or else the disruption budget that is in the way, if any."""
+        self._evicted = {uid for uid in self._evicted if self._ledger.get(uid)}
+        kept, budget, priority = set(spared), "", quorum.priority
+
+        def may_leave(pods: list[Occupant]) -> list[Occupant]:
+            return [
+                each
+                for each in pods
+                if (each.traits.priority < priority or each.terminating) and each.uid not in kept
+            ]
+
+        for _ in range(_BUDGET_ROUNDS):
+            found = find_room(self._cache, quorum, roles, may_leave, self._costs, self._promised(quorum))
+            staying = [each for each in found.victims if not self._is_leaving(each)] if found else []
+            if not (exceeded := self._exceeded(staying)):
+                return found, "" if found else budget
+            for each, covered in exceeded:
+                # It gets to keep as many of the chosen victims as it allows, and no others.
+                budget = f"{each.metadata.namespace}/{each.metadata.name}"
+                allowed = set(covered[: max(0, each.status.disruptions_allowed)])
+                everyone = (
+                    pod for name in self._cache.cluster.nodes.uids for pod in self._ledger.on_node(name)
+                )
+                kept.update(pod.uid for pod in covered_by(each, everyone) if pod not in allowed)
+        return None, budget
+
+    def _end_if_overdue(self, wait: Wait) -> None:
+        now, claim = self._clock(), wait.claim
+        wait.spared = {uid: end for uid, end in wait.spared.items() if now < end and self._ledger.get(uid)}
+        if claim is not None and now >= claim.until:
+            wait.spared |= dict.fromkeys(claim.leaving, inf)
+            # The pods that it has kept waiting get their turn.
+            wait.claim, wait.search_at = None, 0.0
+            wait.collect_at = now + seconds(self._cache.config.gangs.timeout)
+
+    def _still_helps(self, claim: Claim, quorum: Quorum, roles: list[Role]) -> bool:
+        gone, hints = list(filter(None, map(self._ledger.get, claim.leaving))), claim.nodes
+
+        def search(part: Quorum, confined: list[Role]) -> Attempt:
+            return planner.search(self._cache, part, confined, hints, gone)
+
+        def held_domain(view: View, roles: list[Role], domain_of: Rows, needed: int) -> list[int]:
+            return [
+                each
+                for each in set(domain_of[view.cluster.nodes.rows(list(hints.values()))].tolist())
+                if each
+            ]
+
+        found = topology.within_domains(
+            self._cache, topology.without_preferences(quorum), roles, search, held_domain
+        )
+        if not isinstance(found, str):
+            claim.nodes = found.plan
+        return not isinstance(found, str)
+
+    def _preempt(self, gang: Gang, wait: Wait, quorum: Quorum, roles: list[Role]) -> Claim | None:
+        wait.budget = ""
+        if self._clock() < wait.evict_at or not self._may_preempt(quorum):
+            return None
+        found, wait.budget = self.cheapest_victims(quorum, roles, wait.spared.keys() | gang.bound.keys())
+        if found is None:
+            return None
+        uids = [each.uid for each in found.victims]
+        claim = Claim(found.plan, uids, preempts=True, until=self._clock() + VICTIM_PATIENCE_SECONDS)
+        for uid in uids:
+            self._tasks.start(self._evict(gang, wait, claim, uid))
+        return claim
+
+    def _may_preempt(self, quorum: Quorum) -> bool:
+        if not (self._evictions.enabled and self._ledger.has_priority_below(quorum.priority)):
+            return False
+        for state in quorum.candidates:
+            spec, profile = state.pod.spec, self._cache.cluster.profile_of(state.pod)
+            # Only the scheduler knows where devices are, so we cannot tell that the gang would then fit.
+            if (
+                spec.preemption_policy == "Never"
+                or spec.resource_claims
+                or (profile and not profile.preempts)
+            ):
+                return False
+        return True
+
+    def _collect(self, wait: Wait, quorum: Quorum, roles: list[Role]) -> Claim | None:
+        longest = seconds(self._cache.config.gangs.collect_for)
+        if not longest or self._clock() < wait.collect_at:
+            return None
+
+        def may_leave(pods: list[Occupant]) -> list[Occupant]:
+            return [each for each in pods if each.uid not in quorum.bound] if quorum.bound else pods
+
+        def costs(pods: list[Occupant]) -> tuple[Integers, Integers]:
+            # One that has outlasted a whole wait may never end.
+            levels = [1 + (each.uid in wait.spared) - each.terminating for each in pods]
+            return np.array(levels, np.int64), np.zeros(len(pods), np.int64)
+
+        found = find_room(self._cache, quorum, roles, may_leave, costs, self._promised(quorum))
+        if found is None:
+            return None
+        until = wait.claim.until if wait.claim else self._clock() + longest
+        return Claim(found.plan, [each.uid for each in found.victims], preempts=False, until=until)
+
+    def _hold(self, gang: Gang, wait: Wait, quorum: Quorum) -> None:
+        claim, notes = wait.claim, [gang.standing.reason]
+        yields, firm_at = False, wait.since + seconds(self._cache.config.gangs.collect_after)
+        if claim is not None:
+            if claim.preempts:
+                notes.append(f"waiting for {counted(len(claim.leaving), 'victim')} to leave")
+            else:
+                notes.append(f"collecting room on {counted(len(set(claim.nodes.values())), 'node')}")
+                early = self._clock() < firm_at and not gang.bound
+                yields = early or self._keeps_older_pod_waiting(gang, quorum)
+                if yields:
+                    gang.due_at = min(gang.due_at, firm_at if early else self._clock() + _LOOK_AGAIN_SECONDS)
+        if wait.budget:
+            notes.append(f"the disruption budget {wait.budget} keeps it from preempting")
+        gang.standing = gang.standing._replace(reason="; ".join(notes))
+        for state in gang.pending:
+            node = claim.nodes.get(state) if claim else None
+            self._pods.collect(state, None if node is None else Collecting(node, yields))
+
+    def _keeps_older_pod_waiting(self, gang: Gang, quorum: Quorum) -> bool:
+        own = min(state.order for state in gang.pending)
+        older = {
+            self._pods.class_of(state)
+            for state in self._pods.in_phase[Refused]
+            if state.pod.spec.priority == quorum.priority and state.order < own
+            if self._roster.waits_for_room_alone(state)
+        }
+        view = planner.view_for(self._cache, quorum) if older else None
+        rules = self._cache.rules
+        return view is not None and any(
+            view.verdicts(key).with_rules(rules.so_far(key)).fits().any() for key in older
+        )
+
+    def _promised(self, quorum: Quorum) -> set[str]:
+        """Nodes with room reserved for others. A second claim there would keep both from starting."""
+        own = {state.pod.uid for state in quorum.candidates}.union(quorum.outranks)
+        reserved = self._ledger.reservations_below(2**31)
+        return {each.node for each in reserved if each.rank >= quorum.priority and each.uid not in own}
+
+    def _is_leaving(self, pod: Occupant) -> bool:
+        return pod.terminating or pod.uid in self._evicted
+
+    def _costs(self, pods: list[Occupant]) -> tuple[Integers, Integers]:
+        """By priority, and then those whose gang can spare them. One gang is used up before the next."""
+        levels = np.array([each.traits.priority for each in pods], np.int64) * 2
+        ranks, taken = np.zeros(len(pods), np.int64), Counter[Gang | None]()
+        for index in [index for index, each in enumerate(pods) if each.in_gang]:
+            taken[gang := self._roster.gang_of(pods[index].uid)] += 1
+            if self._roster.breaks_gang(pods[index], taken[gang]):
+                levels[index] += 1
+                ranks[index] = 0 if gang is None else gang.arrival % 2**31
+        evicted = self._evicted
+        levels[[index for index, each in enumerate(pods) if each.terminating or each.uid in evicted]] = (
+            _LEAVING
+        )
+        return levels, ranks
+
+    def _exceeded(self, victims: Iterable[Occupant]) -> list[tuple[DisruptionBudget, list[Occupant]]]:
+        by_namespace: dict[str, list[Occupant]] = {}
+        for victim in victims:
+            by_namespace.setdefault(victim.namespace, []).append(victim)
+        return [
+            (budget, covered)
+            for namespace, pods in by_namespace.items()
+            for budget in self._cache.cluster.budgets.in_namespace(namespace)
+            if len(covered := covered_by(budget, pods)) > max(0, budget.status.disruptions_allowed)
+        ]
+
+    async def _evict(self, gang: Gang, wait: Wait, claim: Claim, uid: str) -> None:
+        async with self._slots:
+            victim = self._ledger.get(uid)
+            if gang.wait is not wait or wait.claim is not claim or victim is None or self._is_leaving(victim):
+                return
+            if not self._cache.cluster.synced:
+                wait.claim, gang.changed = None, True
+                return
+            note = f"Preempted by the gang {gang.key.namespace}/{gang.key.name} on node {victim.node}"
+            self._evicted.add(uid)
+            if await self._evictions.evict(
+                victim, wait.candidates[0].pod.spec.scheduler_name, "Preempted", note
+            ):
+                return
+            self._evicted.discard(uid)
+            wait.spared[uid] = self._clock() + _REFUSAL_SECONDS
+            if wait.claim is claim:
+                wait.evict_backoff = doubled(wait.evict_backoff, _REFUSAL_SECONDS)
+                wait.claim, wait.evict_at, gang.changed = None, self._clock() + wait.evict_backoff, True
+                wait.search_at = 0.0
