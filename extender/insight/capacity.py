@@ -87,7 +87,7 @@ async def capacity(
         await pace()
         notes += _notes_on_shape(engine, shape, packing)
     if shapes and not cluster.knows(QUOTA):
-        notes.append("The resource quotas are not known, so none lowers the count.")
+        notes.append("The resource quotas of the cluster are not known, so fewer may be accepted.")
     if evicted and not cluster.knows(BUDGET):
         notes.append("The disruption budgets are not known, so one may block the drain.")
     return Capacity(

@@ -12,8 +12,8 @@ from msgspec import UNSET, Raw, UnsetType
 from extender.manifests.admission_plugins import Admission, Policy
 from extender.manifests.conform import conform
 from extender.manifests.documents import Document, is_json, parse_documents, read_text, source_name
-from extender.manifests.objects import UNTYPED, ObjectType, is_kind, objects_in
-from extender.manifests.stored import STORED_KINDS, Owner, group_of, stored_kind
+from extender.manifests.objects import UNTYPED, ObjectType, objects_in
+from extender.manifests.stored import Owner, check_kind, group_of, stored_kind
 from extender.manifests.yaml_reader import TOO_DEEP, number
 from extender.model.controllers import Controller
 from extender.model.errors import BadInput
@@ -27,8 +27,6 @@ Key = tuple[str, str, str, str]
 UNREADABLE = (BadInput, msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 MAX_SNAPSHOT_BYTES = 4 << 30
-
-_BY_LOWER_CASE = {kind.lower(): kind for _, kind in STORED_KINDS}
 
 
 class _Head(ObjectType, frozen=True):
@@ -66,7 +64,7 @@ class Snapshot:
 
     def add_object(self, api_version: str, kind: str, data: Raw) -> None:
         """Raises one of UNREADABLE."""
-        _check_kind(kind)
+        check_kind(kind)
         stored = stored_kind(api_version, kind)
         obj = stored.decode(data)
         metadata = obj.metadata
@@ -129,11 +127,3 @@ def _add_json(snapshot: Snapshot, text: str, source: str) -> None:
 
 def _is_array(value: Raw) -> bool:
     return memoryview(value)[0] == ord("[")
-
-
-def _check_kind(kind: str) -> None:
-    """Other kinds are passed over, so a mistyped one would lose its object without a word."""
-    if not kind:
-        raise BadInput("`kind` is missing; if this is the output of kubectl, it was cut short")
-    if not is_kind(kind) or _BY_LOWER_CASE.get(kind.lower(), kind) != kind:
-        raise BadInput(f"{kind!r:.80} is not a kind, such as Node or Pod")

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import msgspec
 
 from extender.manifests.admission_plugins import LimitRange, Policy, PriorityClass, RuntimeClass
+from extender.manifests.objects import is_kind
 from extender.model import pod_group
 from extender.model.budget import DisruptionBudget
 from extender.model.controllers import ReplicaSet, ReplicationController, Service, StatefulSet
 from extender.model.devices import DeviceClass
+from extender.model.errors import BadInput
 from extender.model.kinds import CONTROLLER_KINDS, GROUP_KINDS, KINDS, KubeObject
 from extender.model.meta import ObjectMeta, Part
 from extender.model.node import Namespace, Node
@@ -109,3 +111,14 @@ def stored_kind(api_version: str, kind: str) -> StoredKind:
 def is_owner(api_version: str, kind: str) -> bool:
     """Whether a snapshot needs only those objects of this kind that own a pod."""
     return kind in CONTROLLER_KINDS or stored_kind(api_version, kind) is OWNER
+
+
+_BY_LOWER_CASE = {kind.lower(): kind for _, kind in STORED_KINDS}
+
+
+def check_kind(kind: str) -> None:
+    """Other kinds are passed over, so a mistyped one would lose its object without a word."""
+    if not kind:
+        raise BadInput("`kind` is missing; if this is the output of kubectl, it was cut short")
+    if not is_kind(kind) or _BY_LOWER_CASE.get(kind.lower(), kind) != kind:
+        raise BadInput(f"{kind!r:.80} is not a kind, such as Node or Pod")

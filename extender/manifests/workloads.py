@@ -20,7 +20,7 @@ from extender.manifests.defaults import Json, apply_defaults
 from extender.manifests.documents import STANDARD_INPUT, parse_documents, read_text, source_name
 from extender.manifests.objects import Written, objects_in
 from extender.manifests.pod_grammar import POD_GRAMMAR, PodTemplate
-from extender.manifests.stored import group_of, stored_kind
+from extender.manifests.stored import check_kind, group_of, stored_kind
 from extender.manifests.templates import Count, Found, find_templates
 from extender.manifests.unread import unread_fields
 from extender.model.errors import BadField, BadInput, path_of
@@ -117,6 +117,8 @@ def read_manifests(
     for obj in objects:
         stored, spec = stored_kind(obj.api_version, obj.kind), obj.value.get("spec")
         with obj.naming_errors():
+            if obj.kind:
+                check_kind(obj.kind)
             if issubclass(stored.shape, Policy):
                 policy = conform(obj.value, stored.shape, obj.place)
                 admission.add(msgspec.convert(policy, stored.shape), namespace)

@@ -142,6 +142,11 @@ def test_a_quota_lowers_the_count_and_is_named(ask):
         assert "The ResourceQuota default/team allows 4 more: requests.cpu has 4 of 4 left" in outcome.out
 
 
+def test_a_quota_whose_kind_is_mistyped_is_not_passed_over(ask):
+    outcome = ask("capacity", given=[b.resource("v1", "Resourcequota", "team"), b.deployment("web", 1)])
+    assert (outcome.code, "'Resourcequota' is not a kind" in outcome.err) == (2, True)
+
+
 def test_a_limit_range_supplies_what_a_quota_demands(ask):
     quota = b.resource("v1", "ResourceQuota", "team", "default", spec={"hard": {"limits.cpu": "4"}})
     limits = [{"type": "Container", "default": {"cpu": "2"}}]
