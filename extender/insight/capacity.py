@@ -83,6 +83,11 @@ async def capacity(
         doubts += (f"{shape.name}: {each}" for each in unknown)
         if unknown and not unsure:
             unsure = is_unsure(engine, pod, seen, copies=several) or bool(failures)
+    for shape, outcome in packing.outcomes.items():
+        spec = shape.pod.spec
+        short = outcome.wanted is not None and outcome.placed < outcome.demand.count
+        if short and spec.preemption_policy != "Never" and cluster.ledger.has_priority_below(spec.priority):
+            notes.append(f"{shape.name}: It may preempt pods of lower priority, which is not counted.")
     for shape in asked:
         await pace()
         notes += _notes_on_shape(engine, shape, packing)

@@ -73,6 +73,14 @@ async def test_the_pods_of_lowest_priority_are_left_over():
     assert (answer.fits, answer.order_dependent) == (False, True)
 
 
+async def test_a_pod_that_is_left_over_and_may_preempt_is_pointed_out():
+    world = zoned(2)
+    world.put(*replicas("web", ["a0"], cpu=4, priority=100), *replicas("batch", ["a1"], cpu=4))
+    (note,) = (await count(world, remove=["a0"])).notes
+    assert note.startswith("ReplicaSet/default/web: It may preempt")
+    assert (await count(world, remove=["a1"])).notes == []
+
+
 async def test_the_rules_judge_a_pod_that_moves():
     pod = needs(5)
     pod["spec"]["nodeName"] = "new"
