@@ -64,6 +64,27 @@ class Pod(Part, frozen=True):
     def uses_disks_or_devices(self) -> bool:
         return bool(self.spec.resource_claims) or any(volume.is_disk for volume in self.spec.volumes)
 
+    def is_replica_of(self, other: "Pod") -> bool:
+        """A quick way to see that most pods are alike to every built-in filter and scorer."""
+        return (
+            self.demand is other.demand
+            and self._shared_by_replicas() == other._shared_by_replicas()
+            and not (self.uses_disks_or_devices or other.uses_disks_or_devices)
+        )
+
+    def _shared_by_replicas(self) -> tuple[object, ...]:
+        metadata, unread = self.metadata, (self.unknown_fields, self.unknown_parts, self.over_limit)
+        # Each pod's token volume has a name of its own.
+        spec = msgspec.structs.replace(self.spec, volumes=())
+        return (
+            metadata.namespace,
+            metadata.labels,
+            metadata.annotations,
+            metadata.owner_references,
+            spec,
+            unread,
+        )
+
     def claim_names(self, *, ephemeral: bool = True) -> list[str]:
         """A generic ephemeral volume's claim is named after the pod and the volume."""
         names = []

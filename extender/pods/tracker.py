@@ -60,6 +60,7 @@ class PodTracker:
         self._cache = cache
         self._ledger = cache.cluster.ledger
         self._arrivals = count()
+        self._last_class: tuple[Pod, int, ClassKey] | None = None
         self._unwatched: dict[str, None] = {}
         self._unlisted: dict[str, object] | None = None
         self._tombstones: dict[str, None] = {}
@@ -147,7 +148,15 @@ class PodTracker:
         """That of the newest version. A verb hashes the pod as it was received."""
         known, version = state.known_class, self._cache.class_version
         if known is None or known[0] is not state.pod or known[1] != version:
-            known = state.known_class = (state.pod, version, self._cache.key_of(state.pod))
+            last = self._last_class
+            alike = (
+                last
+                and last[1] == version
+                and not self._cache.rules.by_name
+                and state.pod.is_replica_of(last[0])
+            )
+            key = last[2] if last and alike else self._cache.key_of(state.pod)
+            known = state.known_class = self._last_class = (state.pod, version, key)
         return known[2]
 
     def from_watch(self, pod: Pod) -> None:

@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from heapq import nsmallest
 from itertools import groupby, islice
 from operator import attrgetter
@@ -16,6 +17,7 @@ from operator import attrgetter
 import numpy as np
 
 from extender.cache.cache import Cache
+from extender.cache.identity import ClassKey
 from extender.cache.rule_query import RuleQuery
 from extender.cache.rule_verdicts import Unanswered
 from extender.cluster.arrays import Mask
@@ -47,6 +49,8 @@ HOLD_SECONDS = 1.0
 PLANNED_AT_ONCE = 512
 # Fewer are planned if that takes more of the call, since a plan that outlasts the call binds nothing.
 _PLAN_SHARE = 0.25
+# With fewer replicas of each workload, a plan is no quicker than placing them one by one.
+_REPLICAS_PER_PLAN = 48
 _SORTED_AT_ONCE = 100
 # A rule that takes longer goes on being asked in the background, and its pods wait for a later call.
 _RULE_WAIT_SECONDS = 0.25
@@ -171,7 +175,7 @@ class Batch:
             view = View(self._cache, priority)
             groups = [queue.batchable[key] for key in level if self._may_fit(view, key)]
             waiting = (each for group in groups for each in group if each not in tried)
-            if chosen := nsmallest(self._at_once, waiting, key=attrgetter("order")):
+            if chosen := nsmallest(PLANNED_AT_ONCE, waiting, key=attrgetter("order")):
                 self._priority = priority
                 break
         if everyone:
@@ -209,22 +213,23 @@ class Batch:
                 async with asyncio.timeout(_RULE_WAIT_SECONDS):
                     for state in unsure:
                         await self._cache.opt_outs.resolve(state.pod.metadata)
-        alone = self._must_be_alone(chosen[0])
-        chosen = [each for each in chosen if self._must_be_alone(each) == alone]
+        placements = None
+        if self._is_worth_a_plan(first := chosen[: self._at_once]):
+            chosen, placements = first, await self._plan([each.pod for each in first])
         tried.update(chosen)
-        if not alone:
-            placements = self._placements(*await self._plan([each.pod for each in chosen]))
+        if placements is None:
+            await self._place_one_by_one(chosen)
+        else:
             while await self._has_turn() and (some := list(islice(placements, self.sender.free_slots))):
                 self._send(some)
-        for state in chosen if alone else ():
-            if not await self._has_turn():
-                break
-            await self._place_alone(state.pod)
         if self._overtaken:
             tried.difference_update(chosen)
 
-    def _must_be_alone(self, state: PendingPod) -> bool:
-        return self._has_counting_rule(state) or self._cache.opt_outs.check(state.pod.metadata)
+    def _is_worth_a_plan(self, chosen: list[PendingPod]) -> bool:
+        workloads = {(each.pod.metadata.controller, each.pod.demand.amounts) for each in chosen}
+        return len(chosen) >= _REPLICAS_PER_PLAN * len(workloads) and not any(
+            self._has_counting_rule(each) or self._cache.opt_outs.check(each.pod.metadata) for each in chosen
+        )
 
     def _has_counting_rule(self, state: PendingPod) -> bool:
         """Whether it has a rule that must see each pod placed before the next."""
@@ -233,40 +238,68 @@ class Batch:
             rules[name].depends_on_pods for name, _ in self._pods.class_of(state).rules
         )
 
-    async def _plan(self, pods: list[Pod]) -> tuple[Plan, dict[Demand, RuleQuery]]:
-        """Class by class, which is quickest. Only if room is short does the queue's order matter."""
-        likeness = dict(zip((pod.uid for pod in pods), likenesses(View(self._cache), pods), strict=True))
+    async def _plan(self, pods: list[Pod]) -> Iterator[Placement] | None:
+        """Class by class. None if room is short, since the queue's order then decides who gets it."""
         classes: dict[int, list[Pod]] = {}
-        for pod in pods:
-            classes.setdefault(likeness[pod.uid], []).append(pod)
-        queries = {each: RuleQuery(self._cache, members[0], fresh=False) for each, members in classes.items()}
+        for pod, likeness in zip(pods, likenesses(View(self._cache), pods), strict=True):
+            classes.setdefault(likeness, []).append(pod)
+        queries = [RuleQuery(self._cache, members[0], fresh=False) for members in classes.values()]
         if self._cache.rules.by_name:
-            await self._ask_rules(list(queries.values()))
-        in_order = [list(run) for _, run in groupby(pods, lambda pod: likeness[pod.uid])]
+            await self._ask_rules(queries)
+        demands = {
+            Demand(query.pod, len(members), self._allowed(query), members=members): query
+            for query, members in zip(queries, classes.values(), strict=True)
+        }
         started = time.monotonic()
-        for runs in (list(classes.values()), in_order):
-            view, demands = self._view_behind_higher_priorities(), {}
-            allowed = {each: self._allowed(query) for each, query in queries.items()}
-            for members in runs:
-                each = likeness[members[0].uid]
-                demands[Demand(members[0], len(members), allowed[each], members=members)] = queries[each]
-            plan = await solve_in_slices(view, list(demands))
-            if plan.is_complete or len(in_order) == len(classes):
-                break
+        plan = await solve_in_slices(self._view_behind(self._parked_ahead()), list(demands))
         affordable = int(len(pods) * _PLAN_SHARE * HOLD_SECONDS / max(time.monotonic() - started, 1e-6))
-        if affordable < len(pods) or affordable > self._at_once:
-            self._at_once = max(1, min(affordable, PLANNED_AT_ONCE))
-        return plan, demands
+        self._at_once = max(_REPLICAS_PER_PLAN, min(affordable, PLANNED_AT_ONCE))
+        return _placements(plan, demands) if plan.is_complete or len(demands) == 1 else None
 
-    def _view_behind_higher_priorities(self) -> View:
-        """With room set aside for the parked pods of higher priority that only the scheduler may place."""
-        view = View(self._cache, self._priority)
+    async def _place_one_by_one(self, chosen: list[PendingPod]) -> None:
+        """On the live cluster, so that each bind is under way while the next pod is placed."""
+        cache, ahead, unanswered = self._cache, self._parked_ahead(), set[ClassKey]()
+        for state in chosen:
+            if not await self._has_turn():
+                return
+            if not self._pods.is_current(state):
+                continue
+            query = RuleQuery(cache, state.pod, fresh=cache.opt_outs.check(state.pod.metadata))
+            attempt, key = partial(self._place_one, state, query, ahead), self._pods.class_of(state)
+            if not key.rules:
+                attempt()
+            elif key not in unanswered:
+                try:
+                    async with asyncio.timeout(_RULE_WAIT_SECONDS):
+                        await query.decide(attempt)
+                except (Unavailable, TimeoutError):
+                    unanswered.add(key)
+
+    def _place_one(self, state: PendingPod, query: RuleQuery, ahead: list[Demand]) -> None:
+        pod, view, key = query.pod, self._view_behind(ahead), self._pods.class_of(state)
+        # Kept until the commit, which then finds a new class's results ready.
+        verdicts = view.verdicts(key, fresh=query.fresh)
+        rows = np.flatnonzero(verdicts.fits())
+        if query.fresh and key.rules and len(rows) > _NODES_ASKED_AFRESH:
+            scores = view.scores.totals(pod, rows, bypass=True)
+            rows = rows[np.argsort(-scores, kind="stable")[:_NODES_ASKED_AFRESH]]
+        if len(rows := query.verdicts(key).passing(rows)) and self._may_bind():
+            node, ranking = best_of(view, pod, rows, fresh=query.fresh)
+            self._send([(pod, node, query, ranking, 0)])
+
+    def _parked_ahead(self) -> list[Demand]:
+        """The parked pods of higher priority that fit somewhere, and that only the scheduler may place."""
         ahead = [
             Demand(next(iter(group)).pod, len(group))
             for key, group in self.queue.others.items()
             if key.priority > self._priority and key.not_batched not in (*_STANDING_ASIDE, "nominated")
         ]
-        solve(view, ahead, scored=False)
+        return list(filter(solve(View(self._cache, self._priority), ahead, scored=False).placed, ahead))
+
+    def _view_behind(self, ahead: list[Demand]) -> View:
+        view = View(self._cache, self._priority)
+        if ahead:
+            solve(view, ahead, scored=False)
         return view
 
     async def _ask_rules(self, queries: list[RuleQuery]) -> None:
@@ -288,30 +321,6 @@ class Batch:
             return self._ruled(query)
         except Unanswered:
             return np.zeros(self._cache.cluster.nodes.capacity, np.bool_)
-
-    def _placements(self, plan: Plan, queries: dict[Demand, RuleQuery]) -> Iterator[Placement]:
-        members = {demand: iter(demand.members) for demand in queries}
-        for step in plan.steps:
-            for index, node in enumerate(step.nodes):
-                yield next(members[step.demand]), node, queries[step.demand], step.ranking, index
-
-    async def _place_alone(self, pod: Pod) -> None:
-        cache = self._cache
-        query = RuleQuery(cache, pod, fresh=cache.opt_outs.check(pod.metadata))
-
-        def attempt() -> None:
-            view, key = self._view_behind_higher_priorities(), cache.key_of(pod)
-            rows = np.flatnonzero(view.verdicts(key, fresh=query.fresh).fits())
-            if query.fresh and key.rules and len(rows) > _NODES_ASKED_AFRESH:
-                scores = view.scores.totals(pod, rows, bypass=True)
-                rows = rows[np.argsort(-scores, kind="stable")[:_NODES_ASKED_AFRESH]]
-            if len(rows := query.verdicts(key).passing(rows)):
-                node, ranking = best_of(view, pod, rows, fresh=query.fresh)
-                self._send([(pod, node, query, ranking, 0)])
-
-        with suppress(Unavailable, TimeoutError):
-            async with asyncio.timeout(_RULE_WAIT_SECONDS):
-                await query.decide(attempt)
 
     def _send(self, placements: Sequence[Placement]) -> None:
         by_uid = {each[0].uid: each for each in placements}
@@ -369,3 +378,10 @@ class Batch:
                 occupant.chosen_by_us = ours
             if isinstance(before, (Queued, Refused)) and self._pods.is_ours(state.pod):
                 self.note_unseen_placements()
+
+
+def _placements(plan: Plan, queries: dict[Demand, RuleQuery]) -> Iterator[Placement]:
+    members = {demand: iter(demand.members) for demand in queries}
+    for step in plan.steps:
+        for index, node in enumerate(step.nodes):
+            yield next(members[step.demand]), node, queries[step.demand], step.ranking, index

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from extender.model.api_server import ApiError, ClusterApi, Event
@@ -62,11 +63,8 @@ class Sender:
     async def wait_for_slots(self, deadline: float) -> bool:
         """Lets other tasks run in any case. Returns False if none is free by the deadline."""
         await asyncio.sleep(min(self._limit.seconds_to_wait(), max(0, deadline - time.monotonic())))
-        with suppress(TimeoutError):
-            async with asyncio.timeout(deadline - time.monotonic()):
-                while self._in_flight > MAX_IN_FLIGHT - _FEWEST_SLOTS:
-                    self._progress.clear()
-                    await self._progress.wait()
+        if self._in_flight >= MAX_IN_FLIGHT:
+            await self._wait_until(lambda: self._in_flight <= MAX_IN_FLIGHT - _FEWEST_SLOTS, deadline)
         return self.free_slots > 0
 
     def send(self, state: PendingPod, judged: Pod, node: str) -> None:
@@ -94,21 +92,13 @@ class Sender:
             self.note_watched(pod)
 
     async def wait_for_answers(self, deadline: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(deadline - time.monotonic()):
-                while self._in_flight:
-                    self._progress.clear()
-                    await self._progress.wait()
+        await self._wait_until(lambda: not self._in_flight, deadline)
 
     async def finish(self) -> bool:
         """Waits until the scheduler has surely seen the binds. Returns whether there were any."""
         sent, self._sent = self._sent, 0
         if sent:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_FINISH_SECONDS):
-                    while self._unwatched:
-                        self._progress.clear()
-                        await self._progress.wait()
+            await self._wait_until(lambda: not self._unwatched, time.monotonic() + _FINISH_SECONDS)
             self._unwatched.clear()
             await asyncio.sleep(min(_LONGEST_PAUSE_SECONDS, _PAUSE_SECONDS + sent * _PAUSE_PER_BIND_SECONDS))
             self._events.hold()
@@ -130,6 +120,13 @@ class Sender:
             self._unwatched.remove(uid)
             if not self._unwatched:
                 self._progress.set()
+
+    async def _wait_until(self, done: Callable[[], bool], deadline: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(deadline - time.monotonic()):
+                while not done():
+                    self._progress.clear()
+                    await self._progress.wait()
 
     async def _bind(self, state: PendingPod, judged: Pod, node: str) -> None:
         try:

@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 
-from msgspec.structs import replace
-
 from extender.cluster.lookalikes import selectable_labels
 from extender.cluster.storage import Storage
 from extender.model.pod import Pod
@@ -25,7 +23,7 @@ def likenesses(view: View, pods: Sequence[Pod]) -> list[int]:
     volumes = [shareable_volumes(pod, storage) for pod in pods]
     users = Counter(each for own in volumes for each in own)
     for index, pod in enumerate(pods):
-        if index and not view.has_rules and _is_replica(pod, pods[index - 1]):
+        if index and not view.has_rules and pod.is_replica_of(pods[index - 1]):
             alike.append(alike[-1])
             continue
         key, spec, terms = view.key_of(pod), pod.spec, pod.terms
@@ -44,20 +42,6 @@ def likenesses(view: View, pods: Sequence[Pod]) -> list[int]:
         )
         for pod, number in zip(pods, alike, strict=True)
     ]
-
-
-def _is_replica(pod: Pod, other: Pod) -> bool:
-    """A quick way to see that most pods are alike."""
-    ours, theirs = pod.metadata, other.metadata
-    return (
-        pod.demand is other.demand
-        and pod.demand.volumes is None
-        and (ours.namespace, ours.labels, ours.annotations)
-        == (theirs.namespace, theirs.labels, theirs.annotations)
-        and (ours.owner_references, pod.unknown_fields) == (theirs.owner_references, other.unknown_fields)
-        and replace(pod.spec, volumes=()) == replace(other.spec, volumes=())
-        and not (pod.uses_disks_or_devices or other.uses_disks_or_devices)
-    )
 
 
 def volumes_in_common(pod: Pod, other: Pod, storage: Storage) -> bool:

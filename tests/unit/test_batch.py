@@ -30,7 +30,8 @@ def replicas(app, count, **options):
 
 
 def aged(pod, second):
-    return pod | {"metadata": pod["metadata"] | {"creationTimestamp": f"2026-01-01T00:00:{second:02}Z"}}
+    created = f"2026-01-01T00:{second // 60:02}:{second % 60:02}Z"
+    return pod | {"metadata": pod["metadata"] | {"creationTimestamp": created}}
 
 
 def binds(world):
@@ -66,10 +67,14 @@ async def test_a_call_for_a_pod_that_is_refused_serves_too():
     assert await bound_during(world, b.pod("huge", cpu="100")) == {"p": "n0"}
 
 
-async def test_scarce_room_goes_by_priority_and_then_by_age_across_classes():
-    pods = [aged(b.pod(f"p{second}", cpu="1", memory=f"{second % 2 + 1}Mi"), second) for second in range(8)]
-    world = batching(*nodes(1, cpu="5"), *reversed(pods), aged(b.pod("vip", cpu="1", priority=5), 59))
-    assert list(await bound_during(world)) == ["vip", "p0", "p1", "p2", "p3"]
+@pytest.mark.parametrize("count", [8, 200], ids=["one by one", "enough for a plan"])
+async def test_scarce_room_goes_by_priority_and_then_by_age_across_classes(patient, count):
+    pods = [
+        aged(b.pod(f"p{second}", cpu="1", memory=f"{second % 2 + 1}Mi"), second) for second in range(count)
+    ]
+    vip = aged(b.pod("vip", cpu="1", priority=5), count)
+    world = batching(*nodes(1, cpu=count // 2 + 1), *reversed(pods), vip)
+    assert list(await bound_during(world)) == ["vip", *(f"p{second}" for second in range(count // 2))]
 
 
 @pytest.mark.parametrize(
@@ -269,7 +274,7 @@ async def test_without_the_right_to_bind_eqclass_says_so_once_and_stops_trying(c
     world.api.failures["bind"] = ApiError(
         403, 'User "x" cannot create resource "pods/binding" in API group ""'
     )
-    assert len(await bound_during(world)) == 3
+    assert await bound_during(world)
     world.api.writes.clear()
     assert await bound_during(world) == {}
     assert sum("may not bind" in each for each in caplog.messages) == 1

@@ -1,10 +1,12 @@
 import logging
+from collections import Counter
 
 import pytest
 
 from devkit import builders as b
 from extender.insight.classes import list_classes
-from tests.driver import World
+from tests.driver import World, decode
+from tests.reference import Generator
 
 WEB = {"app": "web"}
 
@@ -116,3 +118,18 @@ async def test_classes_list_their_pending_pods_and_owners():
     assert (web.pending_pods, web.owners) == (["default/web-0", "default/web-1"], ["StatefulSet/default/web"])
     assert (web.cached, web.feasible_nodes) == (True, 1)
     assert (big.pending_pods, big.cached, big.feasible_nodes) == (["default/big"], False, 0)
+
+
+def test_pods_that_pass_for_replicas_have_one_class():
+    generator = Generator(0)
+    world, alike = World(*generator.objects), Counter()
+    for _ in range(150):
+        first, other = generator.pod(), generator.pod()
+        renamed = first | {"metadata": first["metadata"] | {"name": "renamed", "uid": "renamed"}}
+        for part in ("metadata", "spec"):
+            for field in sorted({*first[part], *other[part]}):
+                edited = renamed | {part: b.present(**renamed[part] | {field: other[part].get(field)})}
+                passes = decode(edited).is_replica_of(decode(first))
+                assert not passes or world.class_id(edited) == world.class_id(first)
+                alike[passes] += 1
+    assert min(alike[True], alike[False]) > 200
