@@ -218,6 +218,7 @@ class Batch:
             chosen, placements = first, await self._plan([each.pod for each in first])
         tried.update(chosen)
         if placements is None:
+            self._at_once = min(2 * self._at_once, PLANNED_AT_ONCE)
             await self._place_one_by_one(chosen)
         else:
             while await self._has_turn() and (some := list(islice(placements, self.sender.free_slots))):
@@ -253,7 +254,7 @@ class Batch:
         started = time.monotonic()
         plan = await solve_in_slices(self._view_behind(self._parked_ahead()), list(demands))
         affordable = int(len(pods) * _PLAN_SHARE * HOLD_SECONDS / max(time.monotonic() - started, 1e-6))
-        self._at_once = max(_REPLICAS_PER_PLAN, min(affordable, PLANNED_AT_ONCE))
+        self._at_once = max(1, min(affordable, PLANNED_AT_ONCE))
         return _placements(plan, demands) if plan.is_complete or len(demands) == 1 else None
 
     async def _place_one_by_one(self, chosen: list[PendingPod]) -> None:

@@ -318,10 +318,10 @@ async def test_a_plan_that_outlasts_the_call_is_followed_by_smaller_ones(monkeyp
         await asyncio.sleep(0)
         return True
 
-    world = batching(*nodes(2), *replicas("web", 20))
+    world = batching(*nodes(2), *replicas("web", 60))
     monkeypatch.setattr(batch, "solve_in_slices", slowly)
     monkeypatch.setattr(batch, "HOLD_SECONDS", 1.0)
     monkeypatch.setattr(batch, "time", SimpleNamespace(monotonic=lambda: now[0]))
     monkeypatch.setattr(world.engine.batch.sender, "wait_for_slots", has_slots)
     assert await bound_during(world) == {}
-    assert list(await bound_during(world, b.pod("next"))) == [f"web-{index}" for index in range(6)]
+    assert list(await bound_during(world, b.pod("next"))) == [f"web-{index}" for index in range(60)]
