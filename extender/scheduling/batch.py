@@ -325,7 +325,8 @@ class Batch:
 
     def _send(self, placements: Sequence[Placement]) -> None:
         by_uid = {each[0].uid: each for each in placements}
-        checked = [each[:3] for each in placements]
+        # A pod may have come to need the scheduler since it was sorted into the queue.
+        checked = [each[:3] for each in placements if not self.why_not(each[0])]
         for state in commit(self._cache, self._pods, checked, lambda node: Binding(node, batched=True)):
             pod, node, _, ranking, index = by_uid[state.pod.uid]
             self._choices.record(pod.uid, node, ranking, index, batched=True)

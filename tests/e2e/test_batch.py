@@ -1,7 +1,5 @@
 """A backlog that eqclass binds while one call of the real scheduler waits."""
 
-import os
-import signal
 from collections import Counter
 
 import pytest
@@ -21,12 +19,9 @@ from tests.e2e.scenery import HIGH, ZONES, nodes, replicas, running, zone_of
 def backlog(rig, pods):
     """The scheduler finds them all waiting."""
     expected = rig.stats()["pendingPods"] + len(pods)
-    os.kill(rig.scheduler.pid, signal.SIGSTOP)
-    try:
+    with rig.scheduler.paused():
         rig.api.create_many(pods)
         rig.wait(lambda: rig.stats()["pendingPods"] == expected, "eqclass to see the backlog")
-    finally:
-        os.kill(rig.scheduler.pid, signal.SIGCONT)
 
 
 def marked_unscheduled(rig):

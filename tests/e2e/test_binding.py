@@ -2,6 +2,7 @@
 
 import pytest
 
+from devkit import ApiError
 from devkit.builders import (
     HOSTNAME,
     expression,
@@ -9,6 +10,7 @@ from devkit.builders import (
     persistent_volume_claim,
     pod,
     pod_term,
+    resource,
     storage_class,
 )
 from tests.e2e import provisioner
@@ -76,3 +78,39 @@ def test_after_a_failure_in_the_scheduler_the_newest_version_is_placed(rig):
     provisioner.provision(rig, "data")
     assert rig.node_of("first") == "n1"
     assert_no_phantom_on_n0(rig)
+
+
+@pytest.fixture
+def denying_binds(rig):
+    """An admission policy that denies the bind of every pod whose name starts with "denied"."""
+    version, name = "admissionregistration.k8s.io/v1", "deny-binds"
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/binding"]}
+    check = {"expression": "!request.name.startsWith('denied')", "message": "not this one"}
+    policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": [check]}
+    kinds = {
+        "ValidatingAdmissionPolicy": policy,
+        "ValidatingAdmissionPolicyBinding": {"policyName": name, "validationActions": ["Deny"]},
+    }
+
+    def in_force():
+        binding = {"metadata": {"name": "denied"}, "target": {"name": "n0"}}
+        with pytest.raises(ApiError) as error:
+            rig.api.request("POST", rig.api.path("Pod", "denied", "default", "binding"), binding)
+        return "not this one" in str(error.value)
+
+    for kind, spec in kinds.items():
+        rig.api.create(resource(version, kind, name, spec=spec))
+    yield in_force
+    for kind in kinds:
+        rig.api.delete(kind, name)
+
+
+@pytest.mark.parametrize("config", [["--no-bind"], []], ids=["the scheduler binds", "eqclass binds"])
+def test_pods_whose_binds_are_denied_keep_no_room_from_others(rig, denying_binds, config):
+    """kai-scheduler/KAI-Scheduler#2075"""
+    rig.start(nodes(2, pods=1), config=config)
+    rig.wait(denying_binds, "the policy to be in force")
+    rig.api.create_many([pod("denied-0"), pod("denied-1")])
+    rig.wait(lambda: rig.attempts() >= 6, "each bind to be denied again and again")
+
+    assert {rig.place(pod("ordinary-0")), rig.place(pod("ordinary-1"))} == {"n0", "n1"}

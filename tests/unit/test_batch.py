@@ -175,6 +175,18 @@ async def test_what_changes_after_the_plan_is_seen_before_each_bind(patient):
     assert not {"web-198", "web-199"} & set(later)
 
 
+@pytest.mark.parametrize("count", [40, 200], ids=["one by one", "enough for a plan"])
+async def test_a_pod_that_comes_to_need_the_scheduler_during_a_batch_is_left_alone(patient, count):
+    last = b.pod("last", requests={"example.com/gpu": 1})
+    world = batching(*nodes(3, resources={"example.com/gpu": 100}), *replicas("web", count), last)
+    finish = await paused_in_a_batch(world)
+    spec = {"extendedResourceName": "example.com/gpu"}
+    world.put(b.resource("resource.k8s.io/v1", "DeviceClass", "gpu", spec=spec))
+    await finish()
+    assert len(binds(world)) == count
+    assert "last" not in binds(world)
+
+
 async def test_no_bind_is_sent_once_the_lease_is_lost(patient):
     world = batching(*nodes(3), *replicas("web", 200))
     finish = await paused_in_a_batch(world)
