@@ -42,7 +42,7 @@ bench: setup
 
 bench-short: setup
 	rm -f .benchmarks/short.json
-	$(BIN)/python -m bench.cluster --setups limit place --workloads plain anti-affinity soft mix \
+	$(BIN)/python -m bench.cluster --setups limit place --workloads anti-affinity mix \
 		--out .benchmarks/short.json $(BENCH_FLAGS)
 
 bench-delegate: setup

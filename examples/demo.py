@@ -11,17 +11,17 @@ from bench.cluster.workloads import Workload
 from devkit import DEFAULT_VERSION, Eqclass
 from devkit.builders import ZONE, pod_term, spread
 
-NODES, RUNNING = 5000, 10_000
+NODES, RUNNING = 2000, 4000
 CAP_SECONDS = 120
 OPT_OUT = {"eqclass.extender/heterogeneous": "true"}
 WORKLOADS = {
     "Deployment, zone spread": Template("web", {"cpu": "500m", "spread": [spread({"app": "web"})]}).replicas(
-        600
+        400
     ),
     "StatefulSet, anti-affinity": Template(
         "db", {"cpu": "2", "anti_affinity": [pod_term({"app": "db"})]}, "StatefulSet"
-    ).replicas(600),
-    "Indexed Job": Template("batch", {"cpu": "1"}, "Job").replicas(280),
+    ).replicas(400),
+    "Indexed Job": Template("batch", {"cpu": "1"}, "Job").replicas(180),
     "Deployment, opted out": Template("odd", {"cpu": "250m"}, annotations=OPT_OUT).replicas(20),
 }
 PODS = [replica for replicas in WORKLOADS.values() for replica in replicas]

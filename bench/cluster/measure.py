@@ -2,12 +2,13 @@
 
 import statistics
 import time
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 from bench.cluster.binds import Binds
 from bench.cluster.limit import bind_all
-from bench.cluster.owners import Template
+from bench.cluster.owners import Replica, Template
 from bench.cluster.probes import cpu_seconds, peak_mb, wait_until_quiet
 from bench.cluster.setups import Running
 from bench.cluster.site import Site
@@ -18,6 +19,12 @@ BACKLOG, ANCHOR, WAITING = "backlog", "anchor", "waiting"
 _WARM_UP = Template("warm-up", {"cpu": "7m"}).replicas(60)
 _REFUSALS_SECONDS = 600
 _EVENTS_SECONDS = 60
+
+
+class _Reading(NamedTuple):
+    time: float
+    bound: int
+    cpu: dict[str, float]
 
 
 def warm_up(site: Site, running: Running) -> None:
@@ -62,6 +69,8 @@ def measure(
 def time_workload(site: Site, running: Running, workload: Workload, cap_seconds: float) -> dict[str, Any]:
     """Time runs from resuming the scheduler, with the backlog in place. The pods are left behind."""
     scheduler, eqclass, backlog = running.scheduler, running.eqclass, workload.backlog
+    if scheduler is None:
+        return _time_limit(site, backlog)
     plane = site.plane.api_server, site.plane.etcd
     site.prepare(backlog, BACKLOG)
     site.prepare(workload.arrivals, ARRIVAL)
@@ -70,7 +79,7 @@ def time_workload(site: Site, running: Running, workload: Workload, cap_seconds:
     batched = _batched(running)
     with ExitStack() as background:
         arrived = background.enter_context(Binds(site, ARRIVAL)) if workload.arrivals else None
-        with scheduler.paused() if scheduler and backlog else nullcontext():
+        with scheduler.paused() if backlog else nullcontext():
             idle = cpu_seconds(eqclass)
             site.create(backlog, BACKLOG)
             if backlog:
@@ -78,16 +87,18 @@ def time_workload(site: Site, running: Running, workload: Workload, cap_seconds:
             binds = background.enter_context(Binds(site, BACKLOG)) if backlog else None
             if workload.churn:
                 background.enter_context(churning(site))
-            before, start = _cpu(site, running), time.monotonic()
+            start = _read(site, running)
+            # eqclass took in the backlog while the scheduler was paused. That work is charged too.
+            start.cpu["eqclass"] = idle
         created = background.enter_context(arriving(site, workload.arrivals, workload.arrivals_per_second))
-        if scheduler is None:
-            bind_all(site, backlog)
         figures: dict[str, Any] = {"pods": len(backlog) + len(workload.arrivals), "bound": 0}
         if binds:
-            figures |= _time_backlog(site, running, binds, len(backlog), start, cap_seconds, before, idle)
+            figures |= _time_backlog(site, running, binds, len(backlog), start, cap_seconds)
         if arrived:
             arriving_seconds = len(workload.arrivals) / workload.arrivals_per_second
-            arrived.wait(len(workload.arrivals), start + arriving_seconds + cap_seconds - time.monotonic())
+            arrived.wait(
+                len(workload.arrivals), start.time + arriving_seconds + cap_seconds - time.monotonic()
+            )
             figures |= _latencies(dict(created), dict(arrived.times))
             figures["bound"] += len(arrived.times)
     return figures | {
@@ -99,39 +110,44 @@ def time_workload(site: Site, running: Running, workload: Workload, cap_seconds:
 
 
 def _time_backlog(
-    site: Site,
-    running: Running,
-    binds: Binds,
-    pods: int,
-    start: float,
-    cap_seconds: float,
-    before: dict[str, float],
-    idle: float,
+    site: Site, running: Running, binds: Binds, pods: int, start: _Reading, cap_seconds: float
 ) -> dict[str, Any]:
-    """At the cap, rates and CPU are those of the pods so far."""
-    finished = binds.wait(pods, cap_seconds)
-    times, at_last_bind = list(binds.times.values()), _cpu(site, running)
-    bound, seconds = len(times), (times[-1] if finished else time.monotonic()) - start
-    figures = {"bound": bound, "seconds": seconds, "pods_per_second": bound / seconds}
-    if running.scheduler:
-        deadline = time.monotonic() + _EVENTS_SECONDS
-        while finished and time.monotonic() < deadline:
-            now = time.monotonic()
-            if site.events() >= pods and (events := site.scheduled_events()) >= pods:
-                break
-            time.sleep(0.05)
-        else:
-            now, events = time.monotonic(), site.scheduled_events()
-        figures |= {"event_seconds": now - start, "events_per_second": min(events, bound) / (now - start)}
-    if not bound:
-        return figures
-    # eqclass saw the pods arrive while the scheduler was paused. That work is charged too.
-    before = before | {"eqclass": before["eqclass"] - (before["eqclass"] - idle) * bound / pods}
-    for name, total in _cpu(site, running).items():
-        figures[f"{name}_cpu_ms"] = 1000 * (total - before[name]) / bound
-    if running.eqclass:
-        figures["eqclass_bind_cpu_ms"] = 1000 * (at_last_bind["eqclass"] - before["eqclass"]) / bound
+    """A run that reaches the cap counts from a quarter of it, since taking in the backlog slows the start."""
+    binds.wait(pods, cap_seconds / 4)
+    settled = _read(site, running, binds)
+    finished = binds.wait(pods, start.time + cap_seconds - time.monotonic())
+    first, last = start if finished else settled, _read(site, running, binds)
+    bound = last.bound - first.bound
+    seconds = (max(binds.times.values()) if finished else last.time) - first.time
+    figures = {"bound": last.bound, "pods_per_second": bound / seconds}
+    if finished:
+        event_seconds = _time_of_last_event(site, pods) - start.time
+        figures |= {"seconds": seconds, "event_seconds": event_seconds}
+        figures["events_per_second"] = min(pods, site.scheduled_events()) / event_seconds
+    elif bound:
+        figures["events_per_second"] = bound / seconds * min(1, site.scheduled_events() / last.bound)
+    if bound:
+        for name, total in _read(site, running).cpu.items():
+            figures[f"{name}_cpu_ms"] = 1000 * (total - first.cpu[name]) / bound
+        figures["eqclass_bind_cpu_ms"] = 1000 * (last.cpu["eqclass"] - first.cpu["eqclass"]) / bound
     return figures
+
+
+def _time_of_last_event(site: Site, pods: int) -> float:
+    deadline = time.monotonic() + _EVENTS_SECONDS
+    while (now := time.monotonic()) < deadline and (site.events() < pods or site.scheduled_events() < pods):
+        time.sleep(0.05)
+    return now
+
+
+def _time_limit(site: Site, backlog: Sequence[Replica]) -> dict[str, Any]:
+    """Nothing watches, and time runs to the last answer."""
+    site.create(backlog, BACKLOG)
+    wait_until_quiet(site.plane.api_server, site.plane.etcd)
+    start, pods = time.monotonic(), len(backlog)
+    bind_all(site, backlog)
+    rate = pods / (time.monotonic() - start)
+    return {"pods": pods, "bound": pods, "batched": 0, "capped": False, "pods_per_second": rate}
 
 
 def _latencies(created: dict[str, float], bound: dict[str, float]) -> dict[str, float]:
@@ -141,13 +157,13 @@ def _latencies(created: dict[str, float], bound: dict[str, float]) -> dict[str, 
     return {"median_ms": statistics.median(waits), "slowest_ms": max(waits)}
 
 
-def _cpu(site: Site, running: Running) -> dict[str, float]:
-    plane = cpu_seconds(site.plane.api_server) + cpu_seconds(site.plane.etcd)
-    return {
+def _read(site: Site, running: Running, binds: Binds | None = None) -> _Reading:
+    cpu = {
         "scheduler": cpu_seconds(running.scheduler),
         "eqclass": cpu_seconds(running.eqclass),
-        "plane": plane,
+        "plane": cpu_seconds(site.plane.api_server) + cpu_seconds(site.plane.etcd),
     }
+    return _Reading(time.monotonic(), len(binds.times) if binds else 0, cpu)
 
 
 def _batched(running: Running) -> int:

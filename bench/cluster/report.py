@@ -51,7 +51,7 @@ _MEANINGS = {
     MEMORY: "eqclass's peak MB",
 }
 # Any other figure of a run that was cut short is as good as that of a whole one.
-_CUT_SHORT = (RATE, EVENT_RATE, MEDIAN, SLOWEST, "seconds", "event_seconds")
+_CUT_SHORT = (RATE, EVENT_RATE, MEDIAN, SLOWEST)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

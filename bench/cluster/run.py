@@ -20,7 +20,7 @@ from bench.cluster.workloads import WORKLOADS, Demand, Workload
 
 _START = time.monotonic()
 # Place mode gets this many times the cap, for what it is meant to finish.
-_PATIENCE = 8
+_PATIENCE = 4
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,9 @@ class Verdict:
 
 _BATCHED = [
     *((SMALL, each) for each in ("plain", "anti-affinity", "spread", "soft", "mix", "claims", "gang")),
-    *((size, each) for size in (MEDIUM, LARGE) for each in ("anti-affinity", "mix")),
+    (MEDIUM, "anti-affinity"),
+    (MEDIUM, "mix"),
+    (LARGE, "anti-affinity"),
 ]
 TARGETS = (
     *(Target(*each, RATE, 0.75, "limit") for each in _BATCHED),

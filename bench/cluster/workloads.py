@@ -119,8 +119,12 @@ def behind_anti_affinity(demand: Demand) -> Workload:
     """The waiting pods avoid a pod that is in every zone."""
     noisy = Template("noisy")
     anchors = [Replica(noisy, index, node_name(index)) for index in range(len(ZONES))]
-    # With no search for victims, the scheduler gets through them sooner.
-    spec = {"anti_affinity": [b.pod_term({"app": "noisy"}, b.ZONE)], "preemptionPolicy": "Never"}
+    # With one node to try and no search for victims, the first refusals take a minute instead of five.
+    spec = {
+        "anti_affinity": [b.pod_term({"app": "noisy"}, b.ZONE)],
+        "node_affinity": [b.node_term(fields=[b.expression("metadata.name", "In", node_name(0))])],
+        "preemptionPolicy": "Never",
+    }
     return _behind(Template("blocked", spec).replicas(demand.waiting), anchors=anchors, tried_first=True)
 
 
