@@ -104,7 +104,8 @@ class Starting:
                     await self._release_claims(state.pod)
 
     async def _release_claims(self, pod: Pod) -> None:
-        for name in filter(None, (each.resource_claim_name for each in pod.status.resource_claim_statuses)):
+        claims = (*pod.spec.resource_claims, *pod.status.resource_claim_statuses)
+        for name in filter(None, (each.resource_claim_name for each in claims)):
             try:
                 await self._api.deallocate_claim(pod.metadata.namespace, name)
             except ApiError as error:

@@ -41,7 +41,12 @@ class _ClaimStatus(Part, frozen=True):
     reserved_for: tuple[Present, ...] = ()
 
 
-class _DeviceClaim(_Metadata, frozen=True):
+class _ClaimMetadata(ObjectMeta, frozen=True):
+    finalizers: tuple[str, ...] = ()
+
+
+class _DeviceClaim(Part, frozen=True):
+    metadata: _ClaimMetadata
     status: _ClaimStatus = _ClaimStatus()
 
 
@@ -125,7 +130,8 @@ class LiveCluster:
     async def deallocate_claim(self, namespace: str, name: str) -> None:
         path = object_path("resource.k8s.io/v1", "resourceclaims", namespace, name)
         claim = await self._client.get(path, _DeviceClaim)
-        if claim.status.allocation is not None and not claim.status.reserved_for:
+        by_scheduler = "resource.kubernetes.io/delete-protection" in claim.metadata.finalizers
+        if by_scheduler and claim.status.allocation is not None and not claim.status.reserved_for:
             version = {"resourceVersion": claim.metadata.resource_version}
             patch = {"metadata": version, "status": {"allocation": None, "devices": None}}
             await self._client.write("PATCH", f"{path}/status", patch, when_busy, MERGE_PATCH)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from extender.model.meta import Labels, Part, Present
+from extender.model.meta import Labels, Part
 from extender.model.quantity import Quantity
 from extender.model.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
 from extender.model.storage import ClaimSpec, InTreeDisks
@@ -140,6 +140,10 @@ class SchedulingGroup(Part, frozen=True):
     pod_group_name: str = ""
 
 
+class DeviceClaim(Part, frozen=True):
+    resource_claim_name: str | None = None
+
+
 class SchedulingGate(Part, frozen=True):
     name: str = ""
 
@@ -161,7 +165,7 @@ class PodSpec(Part, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[Volume, ...] = ()
-    resource_claims: tuple[Present, ...] = ()
+    resource_claims: tuple[DeviceClaim, ...] = ()
     scheduling_gates: tuple[SchedulingGate, ...] = ()
     workload_ref: WorkloadReference | None = None
     scheduling_group: SchedulingGroup | None = None
@@ -202,10 +206,6 @@ class ClaimStatus(Part, frozen=True):
     overhead: tuple[ClaimedResource, ...] = ()
 
 
-class MadeClaim(Part, frozen=True):
-    resource_claim_name: str | None = None
-
-
 class PodStatus(Part, frozen=True):
     phase: str = ""
     nominated_node_name: str = ""
@@ -215,7 +215,7 @@ class PodStatus(Part, frozen=True):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     resources: Resources | None = None
     allocated_resources: dict[str, Quantity] | None = None
-    resource_claim_statuses: tuple[MadeClaim, ...] = ()
+    resource_claim_statuses: tuple[DeviceClaim, ...] = ()
     """The device claims that were made for this pod from templates."""
     node_allocatable_resource_claim_statuses: tuple[ClaimStatus, ...] = ()
 

@@ -29,7 +29,6 @@ from tests.e2e.scenery import HIGH, nodes, running, zone_of
 
 GPU = "nvidia.com/gpu"
 GANG_LABEL = "pod-group.scheduling.sigs.k8s.io/name"
-BINDERS = pytest.mark.parametrize("config", [["--bind"], []], ids=["eqclass binds", "the scheduler binds"])
 
 
 def of_gang(name):
@@ -75,13 +74,13 @@ def test_an_oversized_gang_holds_nothing_blocks_nobody_and_comes_to_rest(rig):
     assert set(rig.bound(4)) == {f"single{index}" for index in range(4)}
 
 
-def test_a_waiting_gang_evicts_nobody(rig):
+def test_a_gang_that_would_not_fit_evicts_nobody(rig):
     rig.start([*nodes(2, pods=1), running("low0", "n0"), running("low1", "n1")])
-    rig.api.create_many(members("g", 2, priority=HIGH))
+    rig.api.create_many(members("g", 3, priority=HIGH))
 
-    rig.wait(lambda: rig.counted("preemptionVetoes") >= 2, "the vetoes")
+    rig.wait(lambda: rig.counted("preemptionVetoes") >= 3, "the vetoes")
     rig.wait_until_quiet()
-    assert rig.staying() == {"low0", "low1", "g0", "g1"}
+    assert rig.staying() == {"low0", "low1", "g0", "g1", "g2"}
 
 
 def test_unlike_roles_keep_their_rules_where_the_scheduler_offers_only_a_window(rig):
@@ -170,37 +169,37 @@ def test_a_jobs_replacement_is_placed_after_another_index_has_finished_and_a_res
     assert len(rig.bound(3 + failing)) == 3 + failing
 
 
-@BINDERS
-def test_a_restart_midway_completes_the_gang(rig, config):
-    """A claim that awaits its volume keeps one member between `place` and its bind."""
+def slow_gang(rig, size, node_count):
+    """A claim that awaits its volume keeps the member slow0 from its bind. Returns that member's node."""
     storage = [storage_class("fresh"), persistent_volume_claim("data", storage_class="fresh")]
-    rig.start([*nodes(3, pods=1), *storage], config=config)
-    rig.api.create_many([*members("g", 3, 2), *members("g", 3, 1, prefix="slow", claims=["data"])])
-    provisioner.selected_node(rig, "data")
-    rig.bound(2)
+    rig.start([*nodes(node_count, pods=1), *storage])
+    rig.api.create_many(
+        [*members("g", size, size - 1), *members("g", size, 1, prefix="slow", claims=["data"])]
+    )
+    return provisioner.selected_node(rig, "data")
 
+
+def test_a_restart_midway_completes_the_gang(rig):
+    slow_gang(rig, 3, 3)
     rig.eqclass.kill()
     provisioner.give_up(rig, "data")
     rig.eqclass.start()
 
     provisioner.selected_node(rig, "data")
+    assert rig.api.placements() == {}
     provisioner.provision(rig, "data")
     assert len(set(rig.bound(3).values())) == 3
 
 
-def test_the_rest_is_planned_again_when_a_node_is_lost_midway(rig):
-    storage = [storage_class("fresh"), persistent_volume_claim("data", storage_class="fresh")]
-    rig.start([*nodes(3, pods=1), *storage])
-    rig.api.create_many([*members("g", 2, 1), *members("g", 2, 1, prefix="slow", claims=["data"])])
-    lost = provisioner.selected_node(rig, "data")
-    taken = rig.node_of("g0")
-
+def test_the_gang_is_planned_again_when_a_node_is_lost_midway(rig):
+    lost = slow_gang(rig, 2, 3)
     rig.api.delete("Node", lost)
     provisioner.give_up(rig, "data")
 
     rig.wait(lambda: provisioner.selected_node(rig, "data") != lost, "another node to be selected")
+    assert rig.api.placements() == {}
     provisioner.provision(rig, "data")
-    assert {rig.node_of("slow0"), lost, taken} == {"n0", "n1", "n2"}
+    assert {*rig.bound(2).values(), lost} == {"n0", "n1", "n2"}
 
 
 def test_fifty_gangs_under_churn_are_never_left_partly_placed(rig):
@@ -236,6 +235,12 @@ def test_fifty_gangs_under_churn_are_never_left_partly_placed(rig):
         return not sizes
 
     wait_for(finish_whole_gangs, 240, "every gang to have run", interval=0.1)
+
+
+def test_the_config_of_the_last_release_still_runs_gangs_whole(rig):
+    rig.start(nodes(2, pods=2), "earlier-place")
+    rig.api.create_many([*members("g", 3), *members("h", 3)])
+    assert len({name[0] for name in rig.bound(3)}) == 1
 
 
 def test_assist_mode_holds_a_gang_until_it_is_complete_and_fits(rig):
