@@ -1,6 +1,6 @@
 """A private version of the cluster for what-ifs, which shares all that it does not change."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from copy import copy
 
@@ -13,14 +13,13 @@ from extender.cluster.columns import AmountColumns
 from extender.cluster.counts import PodCounts, amounts_of
 from extender.cluster.images import NodeImages
 from extender.cluster.journal import Journal
-from extender.cluster.ledger import Occupant
-from extender.cluster.lookalikes import Traits, traits_of
+from extender.cluster.ledger import Hold, Occupant
+from extender.cluster.lookalikes import traits_of
 from extender.cluster.nodes import NodeTable
 from extender.model.node import Image
 from extender.model.pod import Pod
 from extender.model.pod_volumes import PodVolumes
 from extender.model.quantity import MAX_REQUEST
-from extender.model.requests import Demand
 from extender.model.storage import PersistentVolumeClaim, StorageObject
 
 _WORTH_AN_ARRAY = 8
@@ -67,12 +66,14 @@ class Trial(Cluster):
 
     def count(self, pods: Iterable[Occupant], number: int) -> None:
         """With -1, takes the pods off their nodes. With 1, puts them back."""
-        alike = defaultdict[tuple[Traits, Demand, bool], dict[int, int]](dict)
+        # By identity, which replicas share and which is much quicker to compare.
+        alike = defaultdict[tuple[int, int, Hold], list[Occupant]](list)
         for pod in pods:
-            if row := self.nodes.row(pod.node):
-                by_row = alike[pod.traits, pod.demand, pod.is_reserved]
-                by_row[row] = by_row.get(row, 0) + number
-        for (traits, demand, reserved), by_row in alike.items():
+            alike[id(pod.traits), id(pod.demand), pod.hold].append(pod)
+        for group in alike.values():
+            traits, demand, reserved = group[0].traits, group[0].demand, group[0].is_reserved
+            counted = Counter([self.nodes.row(pod.node) for pod in group])
+            by_row = {row: pods_there * number for row, pods_there in counted.items() if row}
             if len(by_row) < _WORTH_AN_ARRAY:
                 for row, pods_there in by_row.items():
                     self.counts.add(traits, demand, row, pods_there, reserved=reserved)

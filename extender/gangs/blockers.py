@@ -1,12 +1,15 @@
 """The bound pods that may stand in a gang's way, as columns, so that all nodes are searched at once."""
 
+from collections import defaultdict
 from collections.abc import Callable
+from itertools import compress
 
 import numpy as np
 
 from extender.cluster.arrays import Integers, Mask, Rows
-from extender.cluster.ledger import Occupant
+from extender.cluster.ledger import Hold, Occupant
 from extender.gangs.roles import Role
+from extender.model.requests import Demand
 from extender.predicates.base import UNLIMITED
 from extender.predicates.node_resources import FROM_DEVICES, NodeResourcesFit
 from extender.solver.view import View
@@ -25,10 +28,7 @@ class Blockers:
         levels, self.ranks = costs(pods)
         self.levels: Rows = np.unique(levels, return_inverse=True)[1]
         self.top_level = int(self.levels.max(initial=0))
-        # Pods of one workload share their amounts.
-        identities = np.array([id(each.demand.amounts) for each in pods], np.uint64)
-        _, firsts, kinds = np.unique(identities, return_index=True, return_inverse=True)
-        demands = [pods[index].demand for index in firsts.tolist()]
+        demands, kinds = _kinds(pods)
         self._amounts: dict[str, Integers] = {"pods": np.ones(len(pods), np.int64)}
         size = np.zeros(len(pods))
         for name, wanted in dict(each for role in roles for each in _requests(view, role)).items():
@@ -70,6 +70,39 @@ class Blockers:
 
     def at(self, indexes: Rows) -> list[Occupant]:
         return [self.pods[index] for index in indexes.tolist()]
+
+
+def worth_a_look(view: View, roles: list[Role], names: list[str]) -> list[Occupant]:
+    """The bound pods on these nodes, but for those that hold nothing which the gang could run short of."""
+    nodes, ledger = view.cluster.nodes, view.cluster.ledger
+    most_wanted = defaultdict[str, Integers](lambda: np.zeros(nodes.capacity, np.int64))
+    for role in roles:
+        requests = _requests(view, role)
+        when_empty = np.minimum.reduce([nodes.allocatable[name] // amount for name, amount in requests])
+        for name, amount in requests:
+            most_wanted[name] += role.permitted * np.minimum(when_empty, len(role.members)) * amount
+    scarce = [
+        name
+        for name, each in most_wanted.items()
+        if (each > nodes.allocatable[name] - nodes.used[name]).any()
+    ]
+    pods = [each for name in names for each in ledger.on_node(name)]
+    if "pods" not in scarce:
+        demands, kinds = _kinds(pods)
+        holding = np.array([any(map(each.amount, scarce)) for each in demands], np.bool_)[kinds]
+        pods = list(
+            compress(
+                pods, np.any([holding, *(_conflicts(view, role, pods) for role in roles)], axis=0).tolist()
+            )
+        )
+    return [each for each in pods if each.hold is Hold.BOUND and not each.stays]
+
+
+def _kinds(pods: list[Occupant]) -> tuple[list[Demand], Rows]:
+    """The few different requests, which the pods of a workload share, and each pod's index into them."""
+    identities = np.array([id(each.demand.amounts) for each in pods], np.uint64)
+    _, firsts, kinds = np.unique(identities, return_index=True, return_inverse=True)
+    return [pods[index].demand for index in firsts.tolist()], kinds
 
 
 def _requests(view: View, role: Role) -> list[tuple[str, int]]:

@@ -57,6 +57,7 @@ class Gangs:
         self._succeeded = SucceededMembers(api, self.roster, tasks, pods.clock)
         self.listing = Listing(cache, pods, self.roster, self.checks, None if live else self._succeeded)
         self._cache, self._pods, self._live = cache, pods, live
+        self._config = cache.config.gangs
         self._turns = deque[Gang]()
         self._rules = MemberRules(cache)
         """Those of the latest call for a member. The scheduler makes one at a time."""
@@ -185,7 +186,9 @@ class Gangs:
 
     def run_round(self, *, batching: bool) -> bool:
         """Returns whether it stopped with work left."""
+        reconfigured, self._config = self._config != self._cache.config.gangs, self._cache.config.gangs
         for gang in self.roster.unfinished:
+            gang.changed |= reconfigured
             self.reservations.run_timers(gang)
             self._starting.undo_if_overdue(gang)
         if not self._turns:

@@ -173,8 +173,11 @@ class MakingRoom:
         found = find_room(self._cache, quorum, roles, may_leave, costs, self._promised(quorum))
         if found is None:
             return None
-        until = wait.claim.until if wait.claim else self._clock() + longest
-        return Claim(found.plan, [each.uid for each in found.victims], preempts=False, until=until)
+        nodes, until = found.plan, wait.claim.until if wait.claim else self._clock() + longest
+        if wait.claim and Counter(wait.claim.nodes.values()) == Counter(nodes.values()):
+            # Members that only trade places would have every other waiting gang planned again.
+            nodes = wait.claim.nodes if wait.claim.nodes.keys() == nodes.keys() else nodes
+        return Claim(nodes, [each.uid for each in found.victims], preempts=False, until=until)
 
     def _hold(self, gang: Gang, wait: Wait, quorum: Quorum) -> None:
         claim, notes = wait.claim, [gang.standing.reason]

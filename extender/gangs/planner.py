@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from extender.cache.cache import Cache
+from extender.cache.identity import ClassKey
 from extender.cluster.arrays import Integers, Mask
 from extender.cluster.ledger import Occupant
 from extender.gangs.gang import GangPlan
@@ -81,6 +82,8 @@ class Attempt:
         """When packing: by row, the highest is filled first."""
         self._nodes = view.cluster.nodes
         self._heed_scheduler, self._hints, self._packing = quorum.heeds_scheduler, hints, packing
+        self._class: tuple[Role | None, int, ClassKey] = None, 0, ClassKey((), ())
+        """That of the last member, which is the next one's too unless something has changed."""
         self._owed = Counter(quorum.by_role)
         self._spare = quorum.wanted - self._owed.total()
         # Ties always break the same way, or a gang that does not fit would keep changing its reason.
@@ -149,7 +152,9 @@ class Attempt:
         row = self._nodes.row(node)
         if not (self._wanted(role) and role.permitted.item(row) and node not in self._refused(state)):
             return False
-        if not view.verdicts(view.key_of(state.pod), fresh=role.fresh).fits_row(row):
+        if state.pod.demand.volumes or self._class[:2] != (role, view.cluster.class_version):
+            self._class = role, view.cluster.class_version, view.key_of(state.pod)
+        if not view.verdicts(self._class[2], fresh=role.fresh).fits_row(row):
             return False
         view.add(state.pod, np.array([row]), _ONE, [(state.pod, row)])
         self._take(role, state, node)

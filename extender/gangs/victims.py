@@ -8,9 +8,9 @@ import numpy as np
 
 from extender.cache.cache import Cache
 from extender.cluster.arrays import Integers, Mask, Rows
-from extender.cluster.ledger import Hold, Occupant
+from extender.cluster.ledger import Occupant
 from extender.gangs import planner, topology
-from extender.gangs.blockers import Blockers, Costs
+from extender.gangs.blockers import Blockers, Costs, worth_a_look
 from extender.gangs.planner import Attempt
 from extender.gangs.quorum import Quorum
 from extender.gangs.roles import Role, most_copies
@@ -35,9 +35,7 @@ def find_room(
     usable[cluster.nodes.rows(list(closed))] = False
     roles = [replace(role, permitted=role.permitted & usable & _could_take(view, role)) for role in roles]
     names = cluster.nodes.names_of(np.flatnonzero(np.any([role.permitted for role in roles], axis=0)))
-    bound = Hold.BOUND
-    pods = [each for name in names for each in cluster.ledger.on_node(name) if each.hold is bound]
-    if not (pods := may_leave([each for each in pods if not each.stays])):
+    if not (pods := may_leave(worth_a_look(view, roles, names))):
         return None
     blockers = Blockers(view, roles, pods, costs)
     copies = [blockers.most_copies(view, role, blockers.top_level) for role in roles]

@@ -70,7 +70,7 @@ class ClusterApi(Protocol):
         """Remove our scheduling gate, and no other."""
 
     async def deallocate_claim(self, namespace: str, name: str) -> None:
-        """Give back the devices that the scheduler allocated to a ResourceClaim, unless it is reserved for a pod."""
+        """Give back the devices that the scheduler allocated to a claim, unless a pod has reserved it."""
 
     async def read_owner(self, namespace: str, owner: OwnerReference) -> ObjectMeta | None:
         """None if the owner, or its kind, does not exist."""

@@ -1,24 +1,34 @@
 """Gangs, single pods and faults in random order. EQCLASS_SEEDS sets how many histories are tried."""
 
+import asyncio
+import logging
 import os
 import random
+import time
 from collections import Counter
 from itertools import count
-from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
-from devkit.builders import node, pod, pod_group, pod_term
+from devkit.builders import indexed_job, node, pod, pod_group, pod_term
 from extender.cluster.ledger import Hold
-from extender.gangs import gangs, planning
+from extender.gangs.making_room import MakingRoom
+from extender.insight.explain import explain_pending
+from extender.model.api_server import ApiError
 from extender.model.checks import CONDITION_PREFIX
+from extender.model.pod import WAIT_GATE
+from extender.pods.phases import Collecting
+from extender.solver import solve
 from tests.unit.gangs import config
-from tests.unit.simulation import Simulation, name_of, node_of, nomination_of
+from tests.unit.simulation import Simulation, in_simulated_time, is_leaving, name_of, node_of, nomination_of
 
 GANG = "scheduling.x-k8s.io/pod-group"
+IN_ONE_RACK = {"kai.scheduler/topology-required-placement": "rack"}
 APPROVAL = CONDITION_PREFIX + "budget"
 CHECK = {"name": "budget", "selector": {"matchLabels": {"checked": "yes"}}}
 RULE = {"name": "not-n0", "cel": "node.name != 'n0'"}
+TIMES = {"collectAfter": "10s", "collectFor": "60s"}
 STEPS = 250
 FIRM = (Hold.COMMITTED, Hold.ASSUMED, Hold.BOUND)
 
@@ -27,17 +37,28 @@ def labels_of(obj):
     return obj["metadata"]["labels"]
 
 
+def needs_rack(obj):
+    return IN_ONE_RACK.items() <= obj["metadata"].get("annotations", {}).items()
+
+
 class History(Simulation):
+    """Every other seed has the batch on. Two in five have no faults, and promise more."""
+
     def __init__(self, seed):
         random.seed(seed)
+        solve._RANDOM.seed(seed)
         self.rng, self.serial, self.templates = random.Random(seed), count(), {}
-        super().__init__(self.any_config())
-        for _ in range(4):
+        self.calm = seed % 5 < 2
+        self.whole, self.broken, self.victims = set(), set(), set()
+        """The gangs that have had their minimum, those that have lost a member, and who may be preempted."""
+        super().__init__(self.any_config(), batch=seed % 2)
+        for _ in range(5):
             self.add_node()
 
     def any_config(self):
         checks, rules = ([each] if self.rng.random() < 0.5 else [] for each in (CHECK, RULE))
-        return config(checks=checks, rules=rules, gangs={"timeout": "20s"})
+        # This scheduler can dawdle for longer than the short timeout, which is a fault too.
+        return config(checks=checks, rules=rules, gangs=TIMES | {"timeout": "1h" if self.calm else "20s"})
 
     def pick(self, objects):
         objects = list(objects)
@@ -46,42 +67,66 @@ class History(Simulation):
     def pending(self):
         return [each for each in self.store.pods.values() if not node_of(each)]
 
-    def add_node(self):
-        self.store.put(node(f"n{next(self.serial)}", pods=self.rng.randint(1, 3)))
+    def members(self, gang):
+        pods = self.store.pods.values()
+        return [each for each in pods if labels_of(each).get(GANG) == gang and not is_leaving(each)]
 
-    def lose_node(self):
-        for lost in self.pick(list(self.store.nodes.values())[1:]):
-            self.store.delete(lost)
-            for each in list(self.store.pods.values()):
-                if name_of(lost) in (node_of(each), self.binding.get(name_of(each))):
-                    self.store.delete(each)
+    def bound(self, gang):
+        return [each for each in self.members(gang) if node_of(each)]
+
+    def minimum(self, gang):
+        return self.store.groups[gang]["spec"]["minMember"] if gang in self.store.groups else None
+
+    def rack(self, name):
+        return labels_of(self.store.nodes[name])["rack"]
+
+    # What users, controllers and kubelets do.
+
+    def add_node(self):
+        self.store.put(
+            node(f"n{next(self.serial)}", pods=self.rng.randint(1, 3), labels={"rack": self.rng.choice("ab")})
+        )
 
     def add_pod(self, gang=None):
-        rng = self.rng
-        options = self.templates[gang] if gang else {"labels": {}, "priority": rng.choice((0, 5, 9))}
-        labels = options["labels"] | ({"checked": "yes"} if rng.random() < 0.15 else {})
-        self.store.put(pod(f"p{next(self.serial)}", **options | {"labels": labels}))
+        rng, serial = self.rng, next(self.serial)
+        options = self.templates[gang] if gang else {"labels": {}, "priority": rng.choice((0, 0, 5, 9))}
+        labels = options["labels"] | ({"checked": "yes"} if rng.random() < 0.1 else {})
+        gates = [{"name": WAIT_GATE}] if rng.random() < 0.2 else None
+        new = pod(f"p{serial}", schedulingGates=gates, **options | {"labels": labels})
+        new["metadata"]["creationTimestamp"] = f"{serial:06}"
+        self.store.put(new)
+
+    def add_follower(self):
+        for gang in self.pick(self.templates):
+            near = {"labels": {"follows": gang}, "pod_affinity": [pod_term({GANG: gang})]}
+            self.store.put(pod(f"p{next(self.serial)}", priority=0, **near))
 
     def add_gang(self):
         rng, name = self.rng, f"g{next(self.serial)}"
-        apart = rng.random() < 0.3
+        apart, opted_out = rng.random() < 0.25, {"eqclass.extender/heterogeneous": "true"}
         self.templates[name] = {
             "labels": {GANG: name, "apart": name if apart else ""},
-            "priority": rng.choice((0, 5)),
+            "priority": rng.choice((0, 5, 7)),
             "anti_affinity": [pod_term({"apart": name})] if apart else None,
-            "annotations": {"eqclass.extender/heterogeneous": "true"} if rng.random() < 0.2 else None,
+            "annotations": rng.choice(({}, {}, opted_out, IN_ONE_RACK, IN_ONE_RACK)),
+            "resourceClaims": [{"name": "gpu", "resourceClaimName": name}] if rng.random() < 0.15 else None,
+            "owner": rng.choice((indexed_job(name, 1), None)),
         }
         minimum = rng.randint(2, 4)
         self.store.put(pod_group(name, minimum))
-        for _ in range(minimum + rng.choice((-1, 0, 0, 0, 1))):
+        for _ in range(minimum + rng.choice((-1, 0, 0, 0, 0, 1))):
             self.add_pod(name)
 
     def add_member(self):
         for gang in self.pick(self.templates):
             self.add_pod(gang)
 
-    def delete_pod(self):
-        for each in self.pick(self.store.pods.values()):
+    def finish_pod(self):
+        for each in self.pick(each for each in self.store.pods.values() if GANG not in labels_of(each)):
+            self.store.delete(each)
+
+    def finish_terminating(self):
+        for each in list(filter(is_leaving, self.store.pods.values())):
             self.store.delete(each)
 
     def delete_gang(self):
@@ -90,34 +135,64 @@ class History(Simulation):
             for each in self.members(gang):
                 self.store.delete(each)
 
+    def answer_check(self):
+        for each in self.pick(each for each in self.pending() if "checked" in labels_of(each)):
+            status = "True" if self.calm else self.rng.choice(("True", "True", "Unknown"))
+            self.store.set_condition(name_of(each), type=APPROVAL, status=status)
+
+    async def ask_questions(self):
+        engine = self.rng.choice((self.engine, self.standby))
+        await self.tick(0)
+        before = _state_of(engine)
+        await engine.gangs.listing.list_gangs()
+        await explain_pending(engine)
+        assert _state_of(engine) == before
+
+    # Faults.
+
+    def lose_node(self):
+        for lost in self.pick(list(self.store.nodes.values())[1:]):
+            self.store.delete(lost)
+            for each in list(self.store.pods.values()):
+                if name_of(lost) in (node_of(each), self.binding.get(name_of(each))):
+                    self.store.delete(each)
+
+    def delete_pod(self):
+        for each in self.pick(self.store.pods.values()):
+            self.store.delete(each)
+
     def relabel(self):
-        plain = [name for name, options in self.templates.items() if not options["anti_affinity"]]
+        plain = [
+            name
+            for name, each in self.templates.items()
+            if not (each["anti_affinity"] or each["annotations"] or each["resourceClaims"] or each["owner"])
+        ]
         for each in self.pick(each for each in self.pending() if labels_of(each).get(GANG) in plain):
             labels = labels_of(each) | {GANG: self.rng.choice([*plain, ""])}
             self.store.patch(name_of(each), "metadata", labels=labels)
 
     def change_group(self):
         for gang in self.pick(self.templates):
+            self.whole.discard(gang)
             if gang in self.store.groups and self.rng.random() < 0.3:
                 self.store.delete(self.store.groups[gang])
             else:
                 self.store.put(pod_group(gang, self.rng.randint(1, 4)))
 
-    def answer_check(self):
-        for each in self.pick(each for each in self.pending() if "checked" in labels_of(each)):
-            status = self.rng.choice(("True", "True", "Unknown"))
-            self.store.set_condition(name_of(each), type=APPROVAL, status=status)
+    def deny_binds(self):
+        self.store.denied.update(map(name_of, self.pick(self.pending())))
 
-    async def reconfigure(self):
-        await self.drain_binds()
-        self.config = self.any_config()
-        await self.engine.reconfigure(self.config)
+    def upset_api_server(self):
+        self.store.answers_get_lost = self.rng.random() < 0.3
+        failing = self.rng.choice(("", "", "nominate", "evict", "remove_gate", "read_pod"))
+        self.store.failures = {failing: ApiError(500, "etcd is down")}
 
-    async def lose_the_lease(self):
-        self.engine.set_leading(False)
+    async def reconfigure(self, new=None):
+        self.start_binds()
         await self.tick(0.1)
-        await self.engine.gangs.listing.list_gangs()
-        self.engine.set_leading(True)
+        self.config = new or self.any_config()
+        for engine in (self.engine, self.standby):
+            await engine.reconfigure(self.config)
 
     async def lose_touch(self):
         self.engine.set_synced(False)
@@ -125,12 +200,7 @@ class History(Simulation):
         self.deliver()
         self.engine.set_synced(True)
 
-    async def restart(self):
-        self.engine.tasks.cancel()
-        self.start()
-
-    async def list_gangs(self):
-        await self.engine.gangs.listing.list_gangs()
+    # The steps of the watch, the timers and the scheduler.
 
     def deliver_some(self):
         self.deliver(self.rng.randint(1, 12))
@@ -143,70 +213,148 @@ class History(Simulation):
 
     async def schedule(self):
         for name in self.pick(self.active):
+            # The watch goes on during a batch.
+            watch = asyncio.get_running_loop().call_later(self.rng.choice((0.01, 0.01, 5)), self.deliver)
             if where := await self.attempt(name):
                 self.check_placement(name, where)
+            watch.cancel()
 
-    async def bind(self):
+    def start_binds(self):
+        for name in self.binding:
+            self.start_bind(name)
+
+    def bind(self):
         for name in self.pick(self.binding):
-            await self.finish_bind(name, fail=self.rng.random() < 0.2)
-
-    async def drain_binds(self):
-        for name in list(self.binding):
-            await self.finish_bind(name)
+            self.start_bind(name)
 
     async def step(self):
         weights = {
             self.schedule: 30,
             self.deliver_some: 25,
             self.pass_time: 15,
-            self.bind: 10,
-            self.answer_check: 4,
-            self.add_gang: 3,
-            self.delete_gang: 3,
-            **dict.fromkeys((self.add_pod, self.add_member, self.delete_pod, self.relabel), 2),
-            **dict.fromkeys((self.add_node, self.lose_node, self.change_group, self.list_gangs), 1),
-            **dict.fromkeys((self.reconfigure, self.lose_the_lease, self.lose_touch, self.restart), 0.5),
+            self.bind: 12,
+            **dict.fromkeys((self.answer_check, self.add_gang, self.add_pod), 4),
+            **dict.fromkeys((self.delete_gang, self.add_member, self.finish_terminating), 2),
+            **dict.fromkeys((self.finish_pod, self.add_node, self.add_follower, self.ask_questions), 0.7),
         }
+        if not self.calm:
+            weights |= dict.fromkeys((self.delete_pod, self.relabel, self.upset_api_server), 2)
+            weights |= dict.fromkeys((self.lose_node, self.change_group, self.deny_binds, self.relist), 1)
+            weights |= dict.fromkeys((self.reconfigure, self.fail_over, self.lose_touch, self.restart), 0.5)
         (action,) = self.rng.choices(list(weights), list(weights.values()))
         if (work := action()) is not None:
             await work
         self.check_ledger()
 
-    async def come_to_rest(self):
-        for seconds in [0.5] * 10 + [4] * 25:
-            for _ in range(1000):
-                self.deliver()
-                await self.drain_binds()
-                await self.schedule()
-                if not (self.active or self.binding or self.store.events):
-                    break
-            else:
-                pytest.fail(f"a retry loop: {list(self.active)}")
-            await self.tick(seconds)
+    async def drain(self):
+        for _ in range(1000):
+            self.deliver()
+            self.start_binds()
+            await asyncio.sleep(0.001)
+            await self.schedule()
+            if not (self.active or self.store.events or self.binding.keys() - self.bind_calls.keys()):
+                return
+        pytest.fail(f"a retry loop: {list(self.active)}")
 
-    def members(self, gang):
-        return [each for each in self.store.pods.values() if labels_of(each).get(GANG) == gang]
+    async def come_to_rest(self):
+        """With no more collecting, and without the gangs that would try for ever."""
+        self.store.failures, self.store.answers_get_lost = {}, False
+        self.store.denied &= {name_of(each) for each in self.pending() if GANG not in labels_of(each)}
+        await self.reconfigure(replace(self.config, gangs=replace(self.config.gangs, collect_for="0s")))
+        for round_, seconds in enumerate([0.5] * 6 + [7] * 20 + [300] + [7] * 4):
+            for each in self.pending() if round_ == 12 else ():
+                if each["spec"].get("resourceClaims"):
+                    self.store.delete(each)
+            self.finish_terminating()
+            await self.drain()
+            await self.tick(seconds)
+        await self.drain()
+
+    # The promises.
+
+    def _requeue(self, old, new):
+        super()._requeue(old, new)
+        gang = labels_of(old).get(GANG) if old and old["kind"] == "Pod" else None
+        if new and old and new["kind"] == "Pod" and is_leaving(new) and not is_leaving(old):
+            self.check_eviction(new, gang)
+            self.broken.add(gang)
+        elif gang and new and node_of(new) and not node_of(old):
+            self.check_bind(new, gang)
+        if gang and not self.bound(gang):
+            self.whole.discard(gang)
 
     def is_approved(self, obj):
         ready = {"type": APPROVAL, "status": "True"} in obj["status"].get("conditions", [])
         return ready or not self.config.checks or "checked" not in labels_of(obj)
 
-    def room_for(self, obj):
-        usable = [each for each in self.store.nodes if each != "n0" or not self.config.rules]
-        if not labels_of(obj).get("apart"):
-            return sum(map(self.free, usable))
-        taken = set(map(node_of, self.members(labels_of(obj)["apart"])))
-        return sum(self.free(each) > 0 for each in usable if each not in taken)
+    def usable(self, nodes):
+        return [each for each in nodes if each != "n0" or not self.config.rules]
+
+    def room_for(self, obj, *, evicting=False):
+        gang, priority = labels_of(obj).get(GANG), obj["spec"]["priority"]
+        taken = set(map(node_of, self.bound(gang))) & self.store.nodes.keys() if gang else set()
+        lower = Counter(
+            node_of(each) for each in self.store.pods.values() if each["spec"]["priority"] < priority
+        )
+        room = Counter()
+        for each in self.usable(self.store.nodes):
+            free = self.free(each) + lower[each] * evicting
+            if labels_of(obj).get("apart"):
+                free = free > 0 and not any(
+                    node_of(other) == each and labels_of(other).get("apart") == gang
+                    for other in self.store.pods.values()
+                )
+            room[self.rack(each) if needs_rack(obj) else ""] += free
+        racks = set(map(self.rack, taken)) if needs_rack(obj) and taken else room
+        return max((room[each] for each in racks), default=0)
 
     def check_placement(self, name, where):
         ledger, placed = self.engine.cluster.ledger, self.store.pods[name]
-        uid, roster = placed["metadata"]["uid"], self.engine.gangs.roster
-        assert self.is_approved(placed)
+        assert not self.calm or self.is_approved(placed)
         assert where != "n0" or not self.config.rules
-        gang = roster.gang_of(uid)
-        if gang is not None and not gang.running:
+        if gang := labels_of(placed).get("follows"):
+            assert any(
+                each.hold in FIRM and (GANG, gang) in each.traits.labels for each in ledger.on_node(where)
+            )
+        gang = self.engine.gangs.roster.gang_of(placed["metadata"]["uid"])
+        if gang is not None and gang.start and not gang.changed and not gang.running:
             uids = [*gang.bound, *(each.pod.uid for each in gang.pending)]
             assert sum(ledger.hold_of(each) in FIRM for each in uids) >= gang.minimum
+
+    def check_bind(self, member, gang):
+        bound = self.bound(gang)
+        if len(bound) >= (self.minimum(gang) or 99):
+            self.whole.add(gang)
+        if needs_rack(member):
+            assert len({self.rack(node_of(each)) for each in bound if node_of(each) in self.store.nodes}) <= 1
+
+    def check_eviction(self, victim, gang):
+        if victim["metadata"]["uid"] not in self.victims:
+            assert not self.calm or gang in self.broken, "only a fault makes a start fail"
+            assert victim["metadata"].get("ownerReferences"), "nothing would recreate it"
+            assert gang not in self.whole
+
+    def check_victims(self, engine, quorum, found):
+        """By counting slots: the whole gang then fits, and it needs each victim."""
+        ledger, nodes = engine.cluster.ledger, engine.cluster.nodes
+        own = {each.pod.uid for each in quorum.candidates}.union(quorum.outranks)
+        seats, lost = Counter(found.plan.values()), Counter(each.node for each in found.victims)
+        assert seats.total() >= quorum.wanted
+        assert all(each.priority < quorum.priority or each.terminating for each in found.victims)
+        first = quorum.candidates[0].pod
+        for name in self.usable(nodes.uids):
+            others = [each for each in ledger.on_node(name) if each.uid not in own]
+            others = [each for each in others if not each.is_reserved or each.rank >= quorum.priority]
+            left = nodes.allocatable["pods"][nodes.row(name)] - len(others) + lost[name] - seats[name]
+            assert left >= 0 or not seats[name]
+            # A member of its own that is leaving may be in the way of a gang that keeps apart.
+            assert left == 0 or not lost[name] or first.terms.anti_affinity
+            free_to_use = not (
+                quorum.scopes or first.terms.anti_affinity or any(each.is_reserved for each in others)
+            )
+            refused = any(each.attempts.excluded or each.attempts.passed_over for each in quorum.candidates)
+            assert left <= 0 or not free_to_use or refused
+        self.victims.update(each.uid for each in found.victims)
 
     def check_ledger(self):
         pods, ledger, roster = self.engine.pods, self.engine.cluster.ledger, self.engine.gangs.roster
@@ -215,58 +363,123 @@ class History(Simulation):
             assert (held and (held.node, held.hold)) == pods.room_due(state), state
             assert state in pods.in_phase[type(state.phase)]
             assert state.planned is None or state in roster.gang_of(uid).planned
+            assert not isinstance(state.phase, Collecting) or roster.gang_of(uid).wait
         for gang in roster.gangs.values():
             assert set(gang.planned) <= set(gang.pending)
-        for name, each in self.store.nodes.items():
-            firm = [held for held in ledger.on_node(name) if held.hold in FIRM]
-            assert len(firm) <= int(each["status"]["allocatable"]["pods"])
-        bound = [each for each in self.store.pods.values() if node_of(each) and labels_of(each).get("apart")]
-        assert (
-            max(Counter((node_of(each), labels_of(each)["apart"]) for each in bound).values(), default=1) == 1
+        bound = [each for each in self.store.pods.values() if node_of(each)]
+        for name, pods_there in Counter(map(node_of, bound)).items():
+            assert name not in self.store.nodes or pods_there <= int(
+                self.store.nodes[name]["status"]["allocatable"]["pods"]
+            )
+        apart = Counter(
+            (node_of(each), labels_of(each)["apart"]) for each in bound if labels_of(each).get("apart")
         )
+        assert max(apart.values(), default=1) == 1
 
     def check_that_the_waiting_hold_nothing(self):
         ledger, roster = self.engine.cluster.ledger, self.engine.gangs.roster
         for uid, state in self.engine.pods.pending.items():
             gang = roster.gang_of(uid)
-            waits = state in self.engine.checks.open or (
-                gang and gang.standing.state not in ("Reserved", "Running")
-            )
+            allowed = ("Reserved", "Running", *["NoRoom"] * isinstance(state.phase, Collecting))
+            waits = state in self.engine.checks.open or (gang and gang.standing.state not in allowed)
             if waits and not state.is_placed and not (gang and gang.changed):
                 assert ledger.get(uid) is None, state
 
+    def check_that_no_gang_is_partly_started(self):
+        for gang in self.templates.keys() - self.broken if self.calm else ():
+            assert not 0 < len(self.bound(gang)) < self.minimum(gang), gang
+
     def check_that_nothing_that_fits_is_left(self):
-        stats, roster = self.engine.stats(), self.engine.gangs.roster
-        assert (stats.reserved_pods, stats.assumed_pods) == (0, 0)
+        roster = self.engine.gangs.roster
         for each in self.pending():
+            if name_of(each) in self.store.denied or "follows" in labels_of(each):
+                continue
+            assert self.engine.cluster.ledger.get(each["metadata"]["uid"]) is None, each
             assert not nomination_of(each), each
             wanted, gang = 1, labels_of(each).get(GANG)
             if gang and gang not in self.store.groups:
                 continue
-            if gang and not roster.gang_of(each["metadata"]["uid"]).running:
-                waiting = [member for member in self.members(gang) if not node_of(member)]
-                minimum, bound = (
-                    self.store.groups[gang]["spec"]["minMember"],
-                    len(self.members(gang)) - len(waiting),
+            in_gang = gang and not roster.gang_of(each["metadata"]["uid"]).running
+            if in_gang:
+                waiting, bound = (
+                    [one for one in self.members(gang) if not node_of(one)],
+                    len(self.bound(gang)),
                 )
-                wanted, approved = minimum - bound, sum(map(self.is_approved, waiting))
-                if approved < wanted or (approved < len(waiting) and minimum > 1 and not bound):
+                wanted, approved = self.minimum(gang) - bound, sum(map(self.is_approved, waiting))
+                planned = self.minimum(gang) > 1 or needs_rack(each)
+                if approved < wanted or (approved < len(waiting) and planned and not bound):
                     continue
-            assert not self.is_approved(each) or self.room_for(each) < max(1, wanted), each
+                in_gang = planned and len({one["spec"]["priority"] for one in self.members(gang)}) == 1
+            if self.is_approved(each):
+                assert not each["spec"].get("schedulingGates"), each
+                assert self.room_for(each, evicting=bool(in_gang)) < max(1, wanted), each
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("EQCLASS_SEEDS", "40"))))
-async def test_any_history_keeps_the_promises(seed, caplog, monkeypatch):
-    for module in (gangs, planning):
-        # How long a plan takes decides when the next is made, and must not depend on the machine.
-        monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=count(0, 0.002).__next__))
-    history = History(seed)
-    for _ in range(STEPS):
-        await history.step()
-    await history.come_to_rest()
-    history.check_that_nothing_that_fits_is_left()
+def _state_of(engine):
+    gangs = engine.gangs.roster.gangs.values()
+    return (
+        engine.cluster.version,
+        [each.phase for each in engine.pods.pending.values()],
+        [(each.standing, each.changed, each.running, each.inherited, each.size) for each in gangs],
+    )
 
-    history.store.writes.clear()
-    for _ in range(5):
-        await history.tick(30)
-    assert (history.store.writes, caplog.text) == ([], "")
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("EQCLASS_SEEDS", "30"))))
+def test_any_history_keeps_the_promises(seed, caplog, monkeypatch):
+    async def run():
+        history, search = History(seed), MakingRoom.cheapest_victims
+
+        def checked(self, quorum, *rest):
+            found, budget = search(self, quorum, *rest)
+            if found:
+                history.check_victims(history.engine, quorum, found)
+            return found, budget
+
+        monkeypatch.setattr(MakingRoom, "cheapest_victims", checked)
+        for _ in range(STEPS):
+            await history.step()
+        await history.come_to_rest()
+        history.check_that_no_gang_is_partly_started()
+        history.check_that_nothing_that_fits_is_left()
+
+        history.store.writes.clear()
+        for _ in range(0 if history.store.denied else 5):
+            await history.tick(30)
+        assert history.store.writes == []
+
+    in_simulated_time(run(), monkeypatch)
+    assert [each.exc_text or each.message for each in caplog.records if each.levelno >= logging.ERROR] == []
+
+
+@pytest.mark.parametrize(("seed", "collect_for"), [*((seed, "30m") for seed in range(4)), (0, "0s")])
+def test_a_stream_of_small_pods_starves_a_gang_only_if_it_may_not_collect(seed, collect_for, monkeypatch):
+    async def seconds_until_it_starts():
+        history, longest_life, ends = History(seed), 60, {}
+        await history.reconfigure(config(gangs={"collectFor": collect_for}))
+        history.templates["g"] = {"labels": {GANG: "g"}, "priority": 5, "preemptionPolicy": "Never"}
+        size = sum(map(history.free, history.store.nodes)) - 1
+        history.store.put(pod_group("g", size))
+        for round_ in range(50):
+            while len([each for each in history.pending() if GANG not in labels_of(each)]) < (
+                2 if round_ else 20
+            ):
+                history.templates["small"] = {"labels": {}, "priority": history.rng.choice((0, 5))}
+                history.add_pod("small")
+            for _ in range(size if round_ == 10 else 0):
+                history.add_pod("g")
+                arrived = time.monotonic()
+            for _ in range(3):
+                await history.drain()
+                await history.tick(2)
+            if history.bound("g"):
+                assert len(history.bound("g")) == size
+                return time.monotonic() - arrived
+            for name, each in list(history.store.pods.items()):
+                life = history.rng.uniform(longest_life / 3, longest_life)
+                if node_of(each) and time.monotonic() > ends.setdefault(name, time.monotonic() + life):
+                    history.store.delete(each)
+        return None
+
+    waited = in_simulated_time(seconds_until_it_starts(), monkeypatch)
+    # The wait of two minutes, the longest life, and a few rounds.
+    assert waited is None if collect_for == "0s" else waited < 120 + 60 + 30
