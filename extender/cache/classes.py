@@ -34,6 +34,8 @@ class Entry:
     """Those answered. Retries of one pod in a row count once."""
     batched: int = 0
     """Of those, the ones that a batch took."""
+    skipped: tuple[str, ...] = ()
+    """The reasons why no batch took the others."""
     owners: set[str] = field(default_factory=set)
     """The first few controllers of those pods, each as Kind/namespace/name."""
 
@@ -127,6 +129,10 @@ class ClassCache:
     def count_batched(self, key: ClassKey) -> None:
         if (entry := self._entries.get(key)) is not None:
             entry.batched += 1
+
+    def note_skipped(self, key: ClassKey, reason: str) -> None:
+        if (entry := self._entries.get(key)) is not None and reason not in entry.skipped:
+            entry.skipped += (reason,)
 
     def peek(self, key: ClassKey, *, bypass: bool) -> Verdicts:
         """For our own questions. Not counted, and adds no class."""

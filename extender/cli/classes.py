@@ -108,7 +108,8 @@ def _print_classes(answer: Answer, stats: Answer | None, running: bool) -> None:
 
     def row(each: Answer) -> tuple[str | int, ...]:
         rate = f"{each['hitRate']:.1%}" if "hitRate" in each else "-"
-        use = (each["answeredPods"], each["hits"], rate) if stats else ()
+        batches = each["batchedPods"], ", ".join(each["notBatched"]) or "-"
+        use = (each["answeredPods"], each["hits"], rate, *batches) if stats else ()
         return (
             each["classId"],
             len(each["pendingPods"]),
@@ -117,7 +118,7 @@ def _print_classes(answer: Answer, stats: Answer | None, running: bool) -> None:
             first_few(each["owners"]),
         )
 
-    use = ("ANSWERED PODS", "HITS", "HIT RATE") if stats else ()
+    use = ("ANSWERED PODS", "HITS", "HIT RATE", "BATCHED", "WHY NOT") if stats else ()
     headings = ("CLASS", "PODS" if running else "PENDING PODS", *use, "FEASIBLE NODES", "OWNERS")
     print_table(headings, map(row, answer["classes"]))
     if answer["splits"]:

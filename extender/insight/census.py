@@ -26,6 +26,10 @@ class Members:
     def hits(self) -> int:
         return self.entry.hits if self.entry else 0
 
+    @property
+    def batched(self) -> int:
+        return self.entry.batched if self.entry else 0
+
 
 async def census(engine: Engine, *, every_scheduler: bool = False) -> list[Members]:
     """The busiest first."""

@@ -6,6 +6,7 @@ from collections import defaultdict
 from extender.cache.cache import Cache
 from extender.cache.identity import ClassKey
 from extender.insight.answers import ClassDiff, ClassList, Difference, OptOut, Split
+from extender.insight.batching import not_batched
 from extender.insight.census import Members, census, feasible_nodes, find_pod
 from extender.insight.fields import Fields, fields_of
 from extender.model.errors import BadInput
@@ -26,7 +27,7 @@ async def list_classes(engine: Engine) -> ClassList:
             if source := await opted_out_by(engine.cache, pod):
                 opted_out[source].append(pod.full_name)
         await pace()
-        summaries.append(_summary(engine, members))
+        summaries.append(_summary(engine, members, await not_batched(engine, members, pace)))
         for owner in members.owners:
             by_owner[owner].append(members)
     splits = [await _split(owner, classes, pace) for owner, classes in by_owner.items() if len(classes) > 1]
@@ -67,7 +68,7 @@ async def class_of_id(engine: Engine, prefix: str) -> ClassKey:
     return found[0].key
 
 
-def _summary(engine: Engine, members: Members) -> ClassSummary:
+def _summary(engine: Engine, members: Members, why_not_batched: list[str]) -> ClassSummary:
     entry = members.entry
     return ClassSummary(
         members.class_id,
@@ -79,6 +80,8 @@ def _summary(engine: Engine, members: Members) -> ClassSummary:
         entry.pods if entry else 0,
         # One miss made the entry.
         entry.hits / (entry.hits + 1) if entry else None,
+        members.batched,
+        why_not_batched,
     )
 
 

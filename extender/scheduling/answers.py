@@ -35,9 +35,13 @@ class ClassSummary:
     owners: list[str]
     """Of the pending pods, and the first few of those answered. Each is Kind/namespace/name."""
     answered_pods: int
-    """Those that the scheduler has asked about since the class was cached."""
+    """Those that the scheduler has asked about or a batch has taken, since the class was cached."""
     hit_rate: float | None = None
     """Since the class was cached. None if it is not."""
+    batched_pods: int = 0
+    """Of the answered pods, those that a batch took."""
+    not_batched: list[str] = field(default_factory=list)
+    """Why no batch took the others, or would take the pending ones, such as `volumes`."""
 
 
 @dataclass(frozen=True)

@@ -111,9 +111,12 @@ class Batch:
         state = self._pods.pending.get(pod.uid)
         return self._why_not(state or PendingPod(pod, 0)) or self.sender.why_not
 
-    def count_call(self, pod: Pod) -> None:
-        if not pod.is_unschedulable:
-            self.skipped[self.why_not(pod) or "asked_first"] += 1
+    def count_call(self, pod: Pod) -> str:
+        """Returns why no batch took the pod. Empty for a retry, which is not counted."""
+        if pod.is_unschedulable:
+            return ""
+        self.skipped[reason := self.why_not(pod) or "asked_first"] += 1
+        return reason
 
     def note_unseen_placements(self) -> None:
         """The scheduler may hold room that we do not know of, for pods whose binds are still to come."""

@@ -160,10 +160,14 @@ class Engine:
 
     async def place(self, pod: Pod, offered: Sequence[str]) -> FilterResult:
         fresh, scheduler = await self._receive_call(pod), self.settings.scheduler
-        self.batch.count_call(pod)
+        skipped = self.batch.count_call(pod)
         # When failing open, the scheduler must have its one node before a call is held.
         batching = not (scheduler and scheduler.fails_open)
-        return await self._cycle.answer(pod, offered, placing=True, fresh=fresh, batching=batching)
+        answer = await self._cycle.answer(pod, offered, placing=True, fresh=fresh, batching=batching)
+        # Only now, since the answer may be what caches the class.
+        if skipped and (state := self.pods.pending.get(pod.uid)):
+            self.cache.classes.note_skipped(self.pods.class_of(state), skipped)
+        return answer
 
     async def hold_for_batch(self, pod: Pod, offered: Sequence[str]) -> FilterResult:
         """The `batch` verb, which follows `place` when failing open. It passes what it is offered."""

@@ -33,6 +33,7 @@ def test_classes_prints_whole_ids_and_names_as_plain_text(eqclass, admin):
 
     table = eqclass("classes", *admin).out
     assert listed["classId"] in table
+    assert re.search(r"BATCHED +WHY NOT .*\n.* 0  - ", table)
     assert r"Fleet/default/[/red]\x1b[2J" in table
     assert "\x1b" not in table
 

@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from devkit import Process, free_port, start_eqclass, tool, wait_for
+from devkit import builders as b
 from devkit.chart import CHART
 
 MONITORING = CHART.with_name("monitoring")
@@ -55,6 +56,9 @@ def page(control_plane):
     config = control_plane.new_file("config.yaml")
     config.write_text(CONFIG)
     with start_eqclass(control_plane, ["--config", config]) as eqclass:
+        # So that there is a pod that no batch took.
+        call = {"Pod": b.pod("p"), "NodeNames": []}
+        eqclass.http.request("POST", f"{eqclass.url}/place", json=call)
         return eqclass.http.request("GET", f"{eqclass.url}/metrics").data.decode()
 
 

@@ -6,7 +6,7 @@ from devkit import builders as b
 from extender.insight.answers import Difference, Split
 from extender.insight.classes import class_of_id, class_of_name, class_of_pod, diff_classes, list_classes
 from extender.model.errors import BadInput
-from tests.driver import World, decode
+from tests.driver import World, batching, decode
 from tests.reference import Generator
 from tests.unit.test_rules import drivers, needs
 
@@ -22,6 +22,17 @@ async def test_a_class_remembers_its_pods_and_owners_once_they_are_bound():
     rows = [(each.answered_pods, each.hit_rate, each.feasible_nodes, each.owners) for each in listed.classes]
     assert rows == [(4, 0.75, 1, ["StatefulSet/default/db"]), (1, 0, 2, ["StatefulSet/default/db"])]
     assert listed.splits == [Split("StatefulSet/default/db", 2, ["requests.cpu"])]
+
+
+async def test_a_class_says_what_was_batched_and_why_the_rest_was_not():
+    web, gated = [b.pod(f"web-{index}", cpu=1) for index in range(4)], b.pod("gated", cpu=2)
+    gated["spec"]["schedulingGates"] = [{"name": "example.com/hold"}]
+    world = batching(b.node("n1"), *web, gated)
+    await world.place(web[0])
+    world.put(b.pod("web-0", cpu=1, node="n1"))
+    listed = await list_classes(world.engine)
+    rows = [(each.answered_pods, each.batched_pods, each.not_batched) for each in listed.classes]
+    assert rows == [(4, 3, ["asked_first"]), (0, 0, ["gated"])]
 
 
 async def test_a_split_names_only_the_fields_that_differ():

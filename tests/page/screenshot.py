@@ -6,11 +6,15 @@ import itertools
 import math
 from pathlib import Path
 
+import msgspec
+
 from devkit import builders as b
 from devkit.browser import launched
+from extender.model.config import Config
 from extender.server.ui import history as page_history
+from tests.driver import batching
 from tests.page import scene
-from tests.page.site import engine_on, serving
+from tests.page.site import config_of, serving
 
 NODES = 5000
 WINDOW = 100
@@ -32,26 +36,24 @@ def arrivals(second):
 
 async def main(options):
     page_history.SAMPLE_SECONDS = 1
-    rounds = [list(arrivals(second)) for second in range(options.seconds)]
-    stuck = list(scene.stuck(64))
-    objects = [
-        *scene.nodes_and_load(NODES),
-        *stuck,
-        *itertools.chain(*rounds),
-        *scene.search(range(100, 140)),
-    ]
+    config = msgspec.convert(config_of(rules=[scene.KERNEL_RULE]), Config)
+    world = batching(*scene.nodes_and_load(NODES), *scene.stuck(64), config=config)
     names = itertools.cycle(f"node-{index}" for index in range(NODES))
-    async with serving(engine_on(objects, rules=[scene.KERNEL_RULE])) as site, launched() as browser:
+    async with serving(world.engine) as site, launched() as browser:
         page = await browser.new_page(viewport={"width": 1280, "height": 1600}, color_scheme=options.scheme)
-        for pods in rounds:
-            for pod in pods:
-                await site.schedule(pod, list(itertools.islice(names, WINDOW)))
-                await asyncio.sleep(1 / len(pods))
+        for second in range(options.seconds):
+            # The first comes alone. The others are bound in a batch, during the call for the last.
+            alone, *together = arrivals(second)
+            for pods in ([alone], together):
+                world.put(*pods)
+                await site.schedule(pods[-1], list(itertools.islice(names, WINDOW)))
+                await asyncio.sleep(0.5)
+        world.put(*scene.search(range(100, 140)))
         await page.goto(site.url)
         await page.get_by_role("button", name="shop/search").click()
         await page.get_by_role("button", name="too old a kernel").wait_for()
         await page.locator("#map svg").nth(1).click(position={"x": 415, "y": 95})
-        await page.locator("body[data-state=snapshot]").wait_for()
+        await page.locator("body[data-state=live]").wait_for()
         await page.locator("body").screenshot(path=options.out)
 
 

@@ -1,15 +1,22 @@
 """The routes that the page polls."""
 
+import re
+from pathlib import Path
+
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as LocalServer
 from prometheus_client import CollectorRegistry, Histogram
 
 from devkit import builders as b
+from extender.insight.batching import REASONS
 from extender.model.kinds import NODE, POD
+from extender.model.meta import OPT_OUT_ANNOTATION
 from extender.server.extender import wire
 from extender.server.ui import history as page_history
+from extender.server.ui.data import PageData
 from extender.server.ui.history import History
+from tests.driver import batching
 from tests.page import scene
 from tests.page.site import engine_on, serving
 
@@ -143,3 +150,58 @@ async def test_each_sample_holds_only_what_happened_since_the_last(monkeypatch):
     place = busy.verbs["place"]
     assert (place.calls, place.p50, place.p99) == pytest.approx((100, 0.0015, 0.00199))
     assert slow.verbs["place"] == page_history.Latency(1, 1, 1)
+
+
+def marked(reason):
+    condition = {"type": "PodScheduled", "status": "False", "reason": reason, "message": "no"}
+    return {"status": {"conditions": [condition]}}
+
+
+GATE = {"schedulingGates": [{"name": "example.com/hold"}]}
+VOLUME = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
+CLAIM = {"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]}
+
+
+@pytest.mark.parametrize(
+    ("minutes_old", "cpu", "spec", "status", "at_once", "later"),
+    [
+        pytest.param(5, 1, {}, {}, True, True, id="never tried"),
+        pytest.param(5, 99, {}, {}, True, True, id="never tried, and too large"),
+        pytest.param(5, 1, {}, marked("SchedulerError"), True, True, id="the call did not arrive"),
+        pytest.param(5, 1, {}, marked("Unschedulable"), False, True, id="fits again"),
+        pytest.param(5, 1, {}, marked("SchedulingGated"), False, True, id="no longer gated"),
+        pytest.param(0, 1, {}, {}, False, False, id="new"),
+        pytest.param(
+            5, 99, {}, marked("Unschedulable"), False, False, id="refused by the scheduler's filters"
+        ),
+        pytest.param(5, 1, GATE, marked("SchedulingGated"), False, False, id="gated"),
+        pytest.param(5, 1, CLAIM, {}, False, False, id="its device claim may be missing"),
+        pytest.param(5, 1, VOLUME, {}, False, False, id="its volume may be being provisioned"),
+        pytest.param(5, 1, {"schedulerName": "other"}, {}, False, False, id="another scheduler's"),
+    ],
+)
+async def test_silence_is_a_fault_only_if_a_call_is_due(minutes_old, cpu, spec, status, at_once, later):
+    [pod] = scene.replicas("Job", "default/job", [0], minutes_old, cpu=cpu)
+    storage = b.storage_class("slow"), b.persistent_volume_claim("data", storage_class="slow")
+    world = batching(b.node("n"), *storage, pod | {"spec": pod["spec"] | spec} | status)
+    data = PageData(world.engine)
+    for world.now, overdue in [(119, False), (120, at_once), (149, at_once), (150, later)]:
+        assert await data.uncalled() == ({"pods": 1, "seconds": world.now} if overdue else None)
+    world.engine.set_leading(False)
+    assert await data.uncalled() is None
+
+
+async def test_a_pod_says_what_explain_says_of_it_beside_the_remedies():
+    pod = b.pod("p", annotations={OPT_OUT_ANNOTATION: "true"}) | marked("Unschedulable")
+    async with serving(engine_on([b.node("n"), pod])) as site:
+        [row] = (await site.data("pending"))["rows"]
+    sections = {each["heading"]: each["lines"] for each in row["sections"]}
+    assert sections["The scheduler's last message"] == ["no"]
+    assert sections["Opted out through"] == ["Pod/default/p"]
+
+
+def test_each_reason_for_not_batching_in_the_manual_has_a_sentence():
+    manual = (Path(__file__).parents[2] / "docs/modes.md").read_text()
+    table = manual.partition("| Reason | The pod |")[2].partition("\n\n")[0]
+    labels = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|[^|]+", table, re.MULTILINE)))
+    assert set(labels) == set(REASONS)

@@ -33,6 +33,8 @@ async def test_it_follows_binds_deletions_and_a_restart_behind_a_token(page, clu
     await expect_pods(6, 3)
     await expect(page.locator("#nodes-title")).to_contain_text("Nodes for default/web")
     await expect(page.locator("#legend")).to_have_text("6 node(s) didn't match pod anti-affinity rules")
+    await expect(verdict).to_contain_text("The scheduler's last message")
+    await expect(page.locator("#batches")).to_contain_text("asked_first")
     address = page.url
 
     name, node = next(iter(api.placements().items()))

@@ -8,6 +8,7 @@ from playwright.async_api import expect
 
 from devkit import builders as b
 from extender.insight.explain import explain_named
+from tests.driver import batching
 from tests.page import scene
 from tests.page.site import engine_on, poll_now, serving
 
@@ -51,7 +52,10 @@ async def test_what_is_held_back_is_not_green_and_a_gang_says_how_short_it_is(pa
     async with serving(engine_on([*(b.node(f"n{index}") for index in range(3)), *pods])) as site:
         await page.goto(site.url)
         await expect(page.locator("#classes .good")).to_have_text(["fits 3"])
-        for name, shortfall in [("ml/large", r"\b3 of .*\b5\b"), ("ml/partial", r"\b2 of .*\b4\b")]:
+        for name, shortfall in [
+            ("ml/large", r"\b3 of .*\b5\b.*room for 2 pods"),
+            ("ml/partial", r"\b2 of .*\b4\b"),
+        ]:
             await expect(class_row(page, name)).to_contain_text("held back")
             await class_row(page, name).click()
             for place in (page.locator("#verdict dd"), pending_row(page, name).locator("dd")):
@@ -170,3 +174,41 @@ async def test_an_audit_mismatch_and_a_standby_do_not_look_live(page):
         await expect(state).to_have_text("Audit mismatch")
         await expect(state).not_to_have_css("color", green)
         await expect(banner.locator("p")).to_contain_text(["In 1 audit", "does not lead"])
+
+
+async def test_pods_that_the_scheduler_ignores_do_not_look_live(page):
+    state = page.locator("#state")
+    pods = list(scene.replicas("Job", "ml/train", range(2), minutes_old=5))
+    world = batching(b.node("n"), *pods)
+    async with serving(world.engine) as site:
+        await page.goto(site.url)
+        await expect(state).to_have_text("Live")
+        green = await state.evaluate("pill => getComputedStyle(pill).color")
+        world.now += 300
+        await poll_now(page)
+        await expect(state).to_have_text("No calls")
+        await expect(state).not_to_have_css("color", green)
+        await expect(page.locator("#banner")).to_contain_text(re.compile("for 5 min, .* 2 pending pods"))
+        await world.place(pods[0])
+        await poll_now(page)
+        await expect(state).to_have_text("Live")
+
+
+async def test_it_says_what_was_batched_and_why_the_rest_was_not(page):
+    web = list(scene.replicas("ReplicaSet", "shop/web", range(4), cpu=1))
+    [gpu] = scene.replicas("Job", "ml/train", [0])
+    gpu["spec"]["resourceClaims"] = [{"name": "gpu", "resourceClaimName": "gpu"}]
+    world = batching(b.node("n"), *web, gpu)
+    await world.place(web[0])
+    await world.place(gpu)
+    async with serving(world.engine) as site:
+        await page.goto(site.url)
+        await expect(page.locator("#batches li")).to_have_text(
+            [
+                re.compile(each)
+                for each in ("^3 bound in a batch", "^1 not .*asked_first$", "^1 not .*devices$")
+            ]
+        )
+        await expect(class_row(page, "shop/web")).to_contain_text("3 batched")
+        await class_row(page, "ml/train").click()
+        await expect(page.locator("#verdict")).to_contain_text("must allocate the pod's devices")

@@ -48,6 +48,8 @@ def add_page(app: web.Application, engine: Engine, metrics: Metrics) -> None:
                 "time": time.time(),
                 "live": engine.settings.live,
                 "standby": not engine.pods.leading,
+                "uncalled": await data.uncalled(),
+                "skipped": data.skipped(),
                 "stats": asdict(engine.stats()),
                 "samples": [*history.samples],
             }

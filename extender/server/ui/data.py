@@ -1,14 +1,13 @@
 """The classes, the pending pods and the map of the nodes, as the page shows them."""
 
 import re
-import time
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
 from typing import Any, TypeVar
 
 from extender.insight import wording
 from extender.insight.answers import Explanation, Reason, Verdict
+from extender.insight.batching import REASONS, not_batched
 from extender.insight.census import Members, census
 from extender.insight.explain import explain_class
 from extender.insight.fields import fields_of
@@ -18,6 +17,7 @@ from extender.model.pod import Pod
 from extender.predicates.node_unschedulable import NodeUnschedulable
 from extender.scheduling.engine import Engine
 from extender.server.ui.outcomes import KnownAnswers, Outcome, PolledQuestion
+from extender.server.ui.silence import Silence, age_seconds
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -36,6 +36,16 @@ class PageData:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._known = KnownAnswers(engine.cache)
+        self._silence = Silence(engine, self._explain)
+
+    async def uncalled(self) -> Json | None:
+        pods = await self._silence.overdue_pods()
+        return {"pods": pods, "seconds": self._engine.seconds_since_last_call} if pods else None
+
+    def skipped(self) -> list[Json]:
+        """The pods that no batch took since the start, by reason."""
+        counts = self._engine.batch.skipped.most_common()
+        return [{"label": label, "reason": REASONS[label], "pods": pods} for label, pods in counts]
 
     async def classes(self, search: str, offset: int) -> Json:
         pace, found = Pace(), []
@@ -59,13 +69,14 @@ class PageData:
     async def node_map(self, id_or_prefix: str) -> Json:
         members, pace = _class_named(id_or_prefix, await self._census()), Pace()
         explanation = await self._explain(members, pace) if members.pods else None
+        unbatched = [REASONS[label] for label in await not_batched(self._engine, members, pace)]
         outcomes = await self._outcomes(members, pace)
         fitting = f"No pod of it is pending. One would fit on {wording.counted(_feasible(outcomes), 'node')}."
         return {
             "classId": members.class_id,
             "title": self._title(members),
             "summary": explanation.summary if explanation else fitting,
-            "sections": _sections(explanation, outcomes),
+            "sections": _sections(explanation, outcomes, unbatched),
             "fields": fields_of(members.key),
             "reasons": [_legend_entry(outcome, explanation) for outcome in outcomes],
             "zones": self._zones(outcomes),
@@ -83,6 +94,7 @@ class PageData:
             "traits": ", ".join([*amounts, *fields]) or "no requests or constraints",
             "cached": members.entry is not None,
             "hits": members.hits,
+            "batched": members.batched,
             "pendingPods": len(members.pods),
             "feasibleNodes": feasible,
             "heldBack": verdict is Verdict.WAITING,
@@ -99,7 +111,7 @@ class PageData:
             "classId": members.class_id,
             "pods": len(members.pods),
             "names": [pod.full_name for pod in members.pods[:_NAMES_SHOWN]],
-            "oldestSeconds": _oldest_seconds(members.pods),
+            "oldestSeconds": age_seconds(members.pods),
             "summary": explanation.summary,
             "sections": _sections(explanation, outcomes),
             "reasons": [{"reason": _reason_text(each), "nodes": each.nodes} for each in reasons],
@@ -176,7 +188,9 @@ def _legend_entry(outcome: Outcome, explanation: Explanation | None) -> Json:
     return {"kind": kind, "predicate": outcome.predicate, "reason": text, "nodes": len(outcome.rows)}
 
 
-def _sections(explanation: Explanation | None, outcomes: list[Outcome]) -> list[Json]:
+def _sections(
+    explanation: Explanation | None, outcomes: list[Outcome], unbatched: Sequence[str] = ()
+) -> list[Json]:
     """What follows the summary. The sentences are those of `eqclass explain`."""
     unasked = [
         f"On {len(each.rows):,} of them, {each.predicate} has not been asked."
@@ -185,17 +199,22 @@ def _sections(explanation: Explanation | None, outcomes: list[Outcome]) -> list[
     ]
     sections = {"Not evaluated": unasked}
     if explanation:
+        hopeless = explanation.nearest_misses and not explanation.changes
         sections = {
+            "Opted out through": list(filter(None, [explanation.opted_out_by])),
+            "The scheduler's last message": list(filter(None, [explanation.scheduler_message])),
             "Held back": explanation.waiting,
             "Any one of these would make it fit": [
                 f"{each.change} ({wording.counted(each.nodes, 'node')})" for each in explanation.changes
             ],
+            "Remedy": ["No single change that was tried makes it fit."] if hopeless else [],
             "Nearest miss": [
                 f"{each.node} {'; '.join(blocker.detail for blocker in each.blockers)}"
                 for each in explanation.nearest_misses[:1]
             ],
             "Not evaluated": [*unasked, *explanation.not_evaluated],
         }
+    sections["Not batched, since"] = list(unbatched)
     return [{"heading": heading, "lines": lines} for heading, lines in sections.items() if lines]
 
 
@@ -218,11 +237,3 @@ def _page(items: list[T], offset: int, limit: int) -> tuple[list[T], Json]:
     """The last page, if the list has become too short for the one wanted."""
     offset = max(0, min(offset, len(items) - 1)) // limit * limit
     return items[offset : offset + limit], {"total": len(items), "offset": offset, "limit": limit}
-
-
-def _oldest_seconds(pods: list[Pod]) -> int | None:
-    # The API server writes them all in UTC, so they sort as text.
-    with suppress(ValueError, OverflowError):
-        oldest = min(filter(None, (pod.metadata.creation_timestamp for pod in pods)))
-        return int(time.time() - datetime.fromisoformat(oldest).timestamp())
-    return None

@@ -44,7 +44,7 @@ class OptOut(_message.Message):
     def __init__(self, source: _Optional[str] = ..., pods: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ClassSummary(_message.Message):
-    __slots__ = ("class_id", "cached", "hits", "feasible_nodes", "pending_pods", "owners", "answered_pods", "hit_rate")
+    __slots__ = ("class_id", "cached", "hits", "feasible_nodes", "pending_pods", "owners", "answered_pods", "hit_rate", "batched_pods", "not_batched")
     CLASS_ID_FIELD_NUMBER: _ClassVar[int]
     CACHED_FIELD_NUMBER: _ClassVar[int]
     HITS_FIELD_NUMBER: _ClassVar[int]
@@ -53,6 +53,8 @@ class ClassSummary(_message.Message):
     OWNERS_FIELD_NUMBER: _ClassVar[int]
     ANSWERED_PODS_FIELD_NUMBER: _ClassVar[int]
     HIT_RATE_FIELD_NUMBER: _ClassVar[int]
+    BATCHED_PODS_FIELD_NUMBER: _ClassVar[int]
+    NOT_BATCHED_FIELD_NUMBER: _ClassVar[int]
     class_id: str
     cached: bool
     hits: float
@@ -61,7 +63,9 @@ class ClassSummary(_message.Message):
     owners: _containers.RepeatedScalarFieldContainer[str]
     answered_pods: float
     hit_rate: float
-    def __init__(self, class_id: _Optional[str] = ..., cached: _Optional[bool] = ..., hits: _Optional[float] = ..., feasible_nodes: _Optional[int] = ..., pending_pods: _Optional[_Iterable[str]] = ..., owners: _Optional[_Iterable[str]] = ..., answered_pods: _Optional[float] = ..., hit_rate: _Optional[float] = ...) -> None: ...
+    batched_pods: float
+    not_batched: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, class_id: _Optional[str] = ..., cached: _Optional[bool] = ..., hits: _Optional[float] = ..., feasible_nodes: _Optional[int] = ..., pending_pods: _Optional[_Iterable[str]] = ..., owners: _Optional[_Iterable[str]] = ..., answered_pods: _Optional[float] = ..., hit_rate: _Optional[float] = ..., batched_pods: _Optional[float] = ..., not_batched: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Split(_message.Message):
     __slots__ = ("owner", "classes", "fields")

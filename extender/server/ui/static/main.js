@@ -162,8 +162,8 @@ function problemsIn({ stats, standby, uncalled }) {
       `In ${counted(stats.audit_mismatches, "audit")} since the start, a cached answer differed from a fresh one. ` +
       "The server's log has the details.",
     uncalled: uncalled &&
-      `${counted(uncalled.pods, "pod has", "pods have")} been pending for minutes, and the scheduler has not called ` +
-      `for ${age(uncalled.seconds)}. That is expected only if no node fits. Otherwise run “eqclass doctor”.`,
+      `The scheduler has not called for ${age(uncalled.seconds)}, although it should have tried ` +
+      `${counted(uncalled.pods, "pending pod")}. Check that it runs, and run “eqclass doctor”.`,
     standby: standby && "This replica does not lead. The leader's page has the scheduler's calls and the batches.",
   };
   return Object.fromEntries(Object.entries(problems).filter(([, message]) => message));

@@ -1,4 +1,4 @@
-// The totals and the two charts.
+// The totals, the two charts and the batches.
 
 import { Chart } from "./chart.js";
 import { $, html, show } from "./dom.js";
@@ -26,6 +26,7 @@ $("#totals").addEventListener("click", (event) => {
 export function showOverview(newest) {
   status = newest;
   drawTotals(status.stats);
+  drawBatches(status);
   hitRate.update({
     ...timeline(({ hits, misses }) => hits + misses > 0 && {
       values: [hits / (hits + misses)],
@@ -50,6 +51,15 @@ function drawTotals({ nodes, bound_pods: boundPods, pending_pods: pendingPods, c
   };
   show($("#totals"), Object.entries(totals).map(([name, value]) =>
     html("div", {}, html("dt", {}, name), html("dd", {}, value))));
+}
+
+function drawBatches({ live, stats, skipped }) {
+  const row = (pods, ...text) => html("li", {}, html("strong", {}, count(pods)), " ", html("span", {}, text));
+  $("#batches").hidden = !live;
+  show($("#batches ul"), [
+    row(stats.batch_bound, "bound in a batch since the start"),
+    skipped.map(({ pods, reason, label }) => row(pods, `not batched: ${reason} `, html("code", {}, label))),
+  ]);
 }
 
 function drawLatency() {

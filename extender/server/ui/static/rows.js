@@ -5,8 +5,12 @@ import { explained } from "./explanation.js";
 import { age, count, counted, fits, shortId } from "./format.js";
 
 export function classRow(row, chosenId) {
-  const { classId, title, traits, cached, hits, pendingPods } = row;
-  const counts = [cached ? counted(hits, "hit") : "not cached", pendingPods && `${count(pendingPods)} pending`];
+  const { classId, title, traits, cached, hits, batched, pendingPods } = row;
+  const counts = [
+    cached ? counted(hits, "hit") : "not cached",
+    batched && `${count(batched)} batched`,
+    pendingPods && `${count(pendingPods)} pending`,
+  ];
   return html("li", {},
     html("button", { "data-key": classId, "aria-pressed": classId === chosenId },
       html("span", { class: "ends" },
@@ -14,7 +18,7 @@ export function classRow(row, chosenId) {
         standing(row)),
       html("span", { class: "ends muted" },
         html("code", {}, shortId(classId)),
-        html("span", {}, counts.filter(Boolean).join(", "))),
+        html("span", { class: "counts" }, counts.filter(Boolean).join(", "))),
       html("span", { class: "clipped muted", title: traits }, traits)));
 }
 
