@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 
 .PHONY: setup test lint demo conformance soak bench bench-short bench-delegate bench-checks quality microbench
-.PHONY: screenshot protos lock
+.PHONY: bench-gangs screenshot protos lock
 
 # Leaves the command at .venv/bin/eqclass.
 setup: $(INSTALLED)
@@ -47,6 +47,9 @@ bench-short: setup
 
 bench-delegate: setup
 	$(BIN)/python -m bench.delegate $(BENCH_FLAGS)
+
+bench-gangs: setup
+	$(BIN)/python -m bench.gang_stream $(BENCH_FLAGS)
 
 bench-checks: setup
 	$(BIN)/python -m bench.checks

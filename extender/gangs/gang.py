@@ -90,7 +90,7 @@ class Start:
 
 
 @dataclass(slots=True, eq=False)
-class Claim:
+class KeptRoom:
     """Room that is kept for a gang while other pods are still in it."""
 
     nodes: GangPlan
@@ -107,7 +107,7 @@ class Wait:
     since: float
     candidates: list[PendingPod] = field(default_factory=list)
     """As of the last search."""
-    claim: Claim | None = None
+    room: KeptRoom | None = None
     budget: str = ""
     """A disruption budget that keeps it from preempting."""
     spared: dict[str, float] = field(default_factory=dict)

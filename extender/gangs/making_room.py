@@ -12,7 +12,7 @@ from extender.cache.cache import Cache
 from extender.cluster.arrays import Integers, Rows
 from extender.cluster.ledger import Occupant
 from extender.gangs import planner, topology
-from extender.gangs.gang import Claim, Gang, Wait
+from extender.gangs.gang import Gang, KeptRoom, Wait
 from extender.gangs.planner import Attempt
 from extender.gangs.quorum import Quorum
 from extender.gangs.roles import Role
@@ -27,6 +27,8 @@ from extender.pods.tracker import PodTracker
 from extender.solver.victims import VICTIM_PATIENCE_SECONDS, covered_by
 from extender.solver.view import View
 
+# Each round of a search looks at every node once for each.
+MAX_ROLES = 64
 _EVICTIONS_IN_FLIGHT = 16
 _BUDGET_ROUNDS = 4
 # For changes that move no version of the cluster, such as a budget that allows more.
@@ -55,21 +57,30 @@ class MakingRoom:
         """For a gang whose plan has just failed. Returns whether it searched for pods that could leave."""
         now = self._clock()
         wait = gang.wait = gang.wait or Wait(now)
+        if len(roles) > MAX_ROLES:
+            wait.room = None
+            self._hold(
+                gang, wait, quorum, f"with over {MAX_ROLES} kinds of member it neither preempts nor collects"
+            )
+            return False
         self._end_if_overdue(wait)
         searched = False
-        if wait.claim and wait.claim.preempts and not self._still_helps(wait.claim, quorum, roles):
-            wait.claim, wait.search_at = None, 0.0
-        if wait.claim and wait.claim.preempts:
-            gang.due_at = wait.claim.until
+        if wait.room and wait.room.preempts and not self._still_helps(wait.room, quorum, roles):
+            wait.room, wait.search_at = None, 0.0
+        if wait.room and wait.room.preempts:
+            gang.due_at = wait.room.until
         elif now < wait.search_at and wait.candidates == quorum.candidates:
             gang.due_at = wait.search_at
         else:
             searched, wait.candidates = True, quorum.candidates
-            wait.claim = self._preempt(gang, wait, quorum, roles) or self._collect(wait, quorum, roles)
-            moments = [wait.collect_at, wait.evict_at, wait.claim.until if wait.claim else inf]
-            moments += [now + _LOOK_AGAIN_SECONDS if wait.budget else inf, *wait.spared.values()]
+            wait.room = self._preempt(gang, wait, quorum, roles) or self._collect(wait, quorum, roles)
+            # With nobody to wait for, it has found an arrangement that the plan missed and will now follow.
+            unsettled = wait.budget or (wait.room and not wait.room.leaving)
+            moments = [wait.collect_at, wait.evict_at, wait.room.until if wait.room else inf]
+            moments += [now + _LOOK_AGAIN_SECONDS if unsettled else inf, *wait.spared.values()]
             gang.due_at = min(each for each in moments if each > now)
-        self._hold(gang, wait, quorum)
+        blocked = f"the disruption budget {wait.budget} keeps it from preempting"
+        self._hold(gang, wait, quorum, blocked if wait.budget else "")
         return searched
 
     def cheapest_victims(
@@ -98,20 +109,24 @@ class MakingRoom:
                 everyone = (
                     pod for name in self._cache.cluster.nodes.uids for pod in self._ledger.on_node(name)
                 )
-                kept.update(pod.uid for pod in covered_by(each, everyone) if pod not in allowed)
+                kept.update(
+                    pod.uid
+                    for pod in covered_by(each, everyone)
+                    if not (pod in allowed or self._is_leaving(pod))
+                )
         return None, budget
 
     def _end_if_overdue(self, wait: Wait) -> None:
-        now, claim = self._clock(), wait.claim
+        now, room = self._clock(), wait.room
         wait.spared = {uid: end for uid, end in wait.spared.items() if now < end and self._ledger.get(uid)}
-        if claim is not None and now >= claim.until:
-            wait.spared |= dict.fromkeys(claim.leaving, inf)
+        if room is not None and now >= room.until:
+            wait.spared |= dict.fromkeys(room.leaving, inf)
             # The pods that it has kept waiting get their turn.
-            wait.claim, wait.search_at = None, 0.0
+            wait.room, wait.search_at = None, 0.0
             wait.collect_at = now + seconds(self._cache.config.gangs.timeout)
 
-    def _still_helps(self, claim: Claim, quorum: Quorum, roles: list[Role]) -> bool:
-        gone, hints = list(filter(None, map(self._ledger.get, claim.leaving))), claim.nodes
+    def _still_helps(self, room: KeptRoom, quorum: Quorum, roles: list[Role]) -> bool:
+        gone, hints = list(filter(None, map(self._ledger.get, room.leaving))), room.nodes
 
         def search(part: Quorum, confined: list[Role]) -> Attempt:
             return planner.search(self._cache, part, confined, hints, gone)
@@ -127,10 +142,10 @@ class MakingRoom:
             self._cache, topology.without_preferences(quorum), roles, search, held_domain
         )
         if not isinstance(found, str):
-            claim.nodes = found.plan
+            room.nodes = found.plan
         return not isinstance(found, str)
 
-    def _preempt(self, gang: Gang, wait: Wait, quorum: Quorum, roles: list[Role]) -> Claim | None:
+    def _preempt(self, gang: Gang, wait: Wait, quorum: Quorum, roles: list[Role]) -> KeptRoom | None:
         wait.budget = ""
         if self._clock() < wait.evict_at or not self._may_preempt(quorum):
             return None
@@ -138,10 +153,10 @@ class MakingRoom:
         if found is None:
             return None
         uids = [each.uid for each in found.victims]
-        claim = Claim(found.plan, uids, preempts=True, until=self._clock() + VICTIM_PATIENCE_SECONDS)
+        room = KeptRoom(found.plan, uids, preempts=True, until=self._clock() + VICTIM_PATIENCE_SECONDS)
         for uid in uids:
-            self._tasks.start(self._evict(gang, wait, claim, uid))
-        return claim
+            self._tasks.start(self._evict(gang, wait, room, uid))
+        return room
 
     def _may_preempt(self, quorum: Quorum) -> bool:
         if not (self._evictions.enabled and self._ledger.has_priority_below(quorum.priority)):
@@ -157,7 +172,7 @@ class MakingRoom:
                 return False
         return True
 
-    def _collect(self, wait: Wait, quorum: Quorum, roles: list[Role]) -> Claim | None:
+    def _collect(self, wait: Wait, quorum: Quorum, roles: list[Role]) -> KeptRoom | None:
         longest = seconds(self._cache.config.gangs.collect_for)
         if not longest or self._clock() < wait.collect_at:
             return None
@@ -173,29 +188,27 @@ class MakingRoom:
         found = find_room(self._cache, quorum, roles, may_leave, costs, self._promised(quorum))
         if found is None:
             return None
-        nodes, until = found.plan, wait.claim.until if wait.claim else self._clock() + longest
-        if wait.claim and Counter(wait.claim.nodes.values()) == Counter(nodes.values()):
+        nodes, until = found.plan, wait.room.until if wait.room else self._clock() + longest
+        if wait.room and Counter(wait.room.nodes.values()) == Counter(nodes.values()):
             # Members that only trade places would have every other waiting gang planned again.
-            nodes = wait.claim.nodes if wait.claim.nodes.keys() == nodes.keys() else nodes
-        return Claim(nodes, [each.uid for each in found.victims], preempts=False, until=until)
+            nodes = wait.room.nodes if wait.room.nodes.keys() == nodes.keys() else nodes
+        return KeptRoom(nodes, [each.uid for each in found.victims], preempts=False, until=until)
 
-    def _hold(self, gang: Gang, wait: Wait, quorum: Quorum) -> None:
-        claim, notes = wait.claim, [gang.standing.reason]
+    def _hold(self, gang: Gang, wait: Wait, quorum: Quorum, hindrance: str) -> None:
+        room, notes = wait.room, [gang.standing.reason]
         yields, firm_at = False, wait.since + seconds(self._cache.config.gangs.collect_after)
-        if claim is not None:
-            if claim.preempts:
-                notes.append(f"waiting for {counted(len(claim.leaving), 'victim')} to leave")
+        if room is not None:
+            if room.preempts:
+                notes.append(f"waiting for {counted(len(room.leaving), 'victim')} to leave")
             else:
-                notes.append(f"collecting room on {counted(len(set(claim.nodes.values())), 'node')}")
+                notes.append(f"collecting room on {counted(len(set(room.nodes.values())), 'node')}")
                 early = self._clock() < firm_at and not gang.bound
                 yields = early or self._keeps_older_pod_waiting(gang, quorum)
                 if yields:
                     gang.due_at = min(gang.due_at, firm_at if early else self._clock() + _LOOK_AGAIN_SECONDS)
-        if wait.budget:
-            notes.append(f"the disruption budget {wait.budget} keeps it from preempting")
-        gang.standing = gang.standing._replace(reason="; ".join(notes))
+        gang.standing = gang.standing._replace(reason="; ".join(filter(None, [*notes, hindrance])))
         for state in gang.pending:
-            node = claim.nodes.get(state) if claim else None
+            node = room.nodes.get(state) if room else None
             self._pods.collect(state, None if node is None else Collecting(node, yields))
 
     def _keeps_older_pod_waiting(self, gang: Gang, quorum: Quorum) -> bool:
@@ -213,7 +226,7 @@ class MakingRoom:
         )
 
     def _promised(self, quorum: Quorum) -> set[str]:
-        """Nodes with room reserved for others. A second claim there would keep both from starting."""
+        """Nodes with room reserved for others. A second reservation there would keep both from starting."""
         own = {state.pod.uid for state in quorum.candidates}.union(quorum.outranks)
         reserved = self._ledger.reservations_below(2**31)
         return {each.node for each in reserved if each.rank >= quorum.priority and each.uid not in own}
@@ -247,13 +260,13 @@ class MakingRoom:
             if len(covered := covered_by(budget, pods)) > max(0, budget.status.disruptions_allowed)
         ]
 
-    async def _evict(self, gang: Gang, wait: Wait, claim: Claim, uid: str) -> None:
+    async def _evict(self, gang: Gang, wait: Wait, room: KeptRoom, uid: str) -> None:
         async with self._slots:
             victim = self._ledger.get(uid)
-            if gang.wait is not wait or wait.claim is not claim or victim is None or self._is_leaving(victim):
+            if gang.wait is not wait or wait.room is not room or victim is None or self._is_leaving(victim):
                 return
             if not self._cache.cluster.synced:
-                wait.claim, gang.changed = None, True
+                wait.room, gang.changed = None, True
                 return
             note = f"Preempted by the gang {gang.key.namespace}/{gang.key.name} on node {victim.node}"
             self._evicted.add(uid)
@@ -263,7 +276,7 @@ class MakingRoom:
                 return
             self._evicted.discard(uid)
             wait.spared[uid] = self._clock() + _REFUSAL_SECONDS
-            if wait.claim is claim:
+            if wait.room is room:
                 wait.evict_backoff = doubled(wait.evict_backoff, _REFUSAL_SECONDS)
-                wait.claim, wait.evict_at, gang.changed = None, self._clock() + wait.evict_backoff, True
+                wait.room, wait.evict_at, gang.changed = None, self._clock() + wait.evict_backoff, True
                 wait.search_at = 0.0

@@ -12,6 +12,8 @@ from extender.pods.pending import PendingPod
 from extender.pods.phases import Assumed, Binding, Planned
 
 RUNNING = Standing(GangState.RUNNING)
+# The search for each goes over those before it again.
+MAX_POD_SETS = 20
 PLACED_SINGLY = (GangState.RUNNING, GangState.LEFT)
 
 
@@ -57,6 +59,11 @@ def count_members(gang: Gang) -> Headcount:
     members = {state: each for state, each in gang.pending.items() if not each.problem}
     if unmet := [each.topology for each in members.values() if isinstance(each.topology, str)]:
         return Headcount(Standing(GangState.INVALID, unmet[0]), gang.size, gang.running)
+    if len({each.topology for each in members.values()}) > MAX_POD_SETS:
+        too_many = Standing(
+            GangState.INVALID, f"its members make over {MAX_POD_SETS} different topology requests"
+        )
+        return Headcount(too_many, gang.size, gang.running)
     started, size = bool(gang.bound) or any(state.is_placed for state in members), gang.size
     if started and any(each.size == size for each in members.values()):
         # No newcomer may keep a gang that is partly placed from being completed.

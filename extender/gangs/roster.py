@@ -223,9 +223,9 @@ class Roster:
         self._cluster.confine(state.pod.uid, None)
         if gang.start is not None:
             gang.start.came.pop(state, None)
-        if gang.wait is not None and gang.wait.claim is not None and state in gang.wait.claim.nodes:
+        if gang.wait is not None and gang.wait.room is not None and state in gang.wait.room.nodes:
             # Nobody else is evicted until a new search has shown that it still helps.
-            gang.wait.claim = None
+            gang.wait.room = None
         if not gang.pending:
             self.unfinished.pop(gang, None)
             gang.committed, gang.wait = False, None

@@ -68,7 +68,7 @@ class Starting:
             return
         # Otherwise its owner has yet to act, or it is about to be completed.
         stuck = gang.standing.state is GangState.NO_ROOM and not gang.changed
-        if not stuck or (gang.wait and gang.wait.claim and gang.wait.claim.preempts):
+        if not stuck or (gang.wait and gang.wait.room and gang.wait.room.preempts):
             return
         gang.last_bound_at = inf
         if gang.running or not all(each.of_attempt for each in gang.bound.values()):

@@ -264,3 +264,10 @@ async def test_of_two_waiting_gangs_the_first_collects_and_both_run_in_turn():
             world.remove(each)
         await world.advance(1)
         await run_whole(world, due)
+
+
+async def test_a_gang_with_too_many_kinds_of_member_says_that_it_only_waits():
+    gang = [members("g", 65, cpu=f"{index + 1}m", priority=5)[index] for index in range(65)]
+    world = preempting(node("n0"), pod("low", node="n0", cpu="8"), *gang)
+    assert (await written(world, "evict"), held(world, gang)) == ([], [])
+    assert (await reason(world)).endswith("with over 64 kinds of member it neither preempts nor collects")

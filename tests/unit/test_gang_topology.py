@@ -151,3 +151,8 @@ async def test_a_request_that_cannot_be_honoured_holds_that_gang_and_no_other(an
     assert named in await outcome(world, gang[0])
     assert (await states(world))["g"] == "Invalid"
     assert named in await reason(world)
+
+
+async def test_too_many_pod_sets_are_refused():
+    sets = [members("g", 21, labels={"role": f"r{n}"}, annotations={REQUIRED: RACK})[n] for n in range(21)]
+    assert "over 20 different topology requests" in await outcome(World(*racks(30, a=1), *sets), sets[0])
