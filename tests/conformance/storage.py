@@ -12,6 +12,7 @@ from devkit import builders as b
 from devkit import wait_for
 from extender.predicates.volume_coverage import storage_holds, volumes_need_scheduler
 from extender.predicates.volume_limits import NodeVolumeLimits
+from extender.predicates.volume_restrictions import VolumeRestrictions
 from extender.solver.view import View
 from tests.conformance.history import Asked, History
 from tests.conformance.oracle import Answer, Oracle
@@ -26,6 +27,9 @@ from tests.reference.vocabulary import NODE_NAMES
 
 HELD = "no node is tried"
 _BEFORE_ANY_NODE = re.compile(r'^persistentvolume(claim)? "|unbound immediate')
+_CLAIM_IN_USE_IN_1_33 = (
+    "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
+)
 _serial = itertools.count()
 
 
@@ -95,6 +99,8 @@ def _plainly(reasons: tuple[str, ...]) -> tuple[str, ...]:
     """The prober takes a refusal for attach limits that is not one of its masks for a node not named."""
     if reasons == (NOT_NAMED,):
         return (MASKED,)
+    if reasons == (_CLAIM_IN_USE_IN_1_33,):
+        return VolumeRestrictions.messages[1:]
     return (HELD,) if any(map(_BEFORE_ANY_NODE.search, reasons)) else reasons
 
 
