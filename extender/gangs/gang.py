@@ -85,6 +85,8 @@ class Start:
     """The members that have been given their node."""
     came: GangPlan = field(default_factory=dict)
     """Those that the scheduler has asked us to bind."""
+    away: set[PendingPod] = field(default_factory=set)
+    """Those of them that must come again before they count."""
     decided: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when those binds may go ahead, or when the attempt is over."""
 

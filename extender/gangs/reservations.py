@@ -154,7 +154,7 @@ class Reservations:
         if waiting and idle > min(_ABSENCE_SECONDS, self.timeout(gang)):
             # One that the scheduler has taken may only be waiting for its volume.
             preparing = (each for each in gang.pending if each.is_placed or isinstance(each.phase, Passed))
-            ready = self._ready(gang, start)
+            ready = self._ready(gang, start) + len(start.came.keys() & start.away)
             coming = sum(each not in start.came and not self.can_batch(each) for each in preparing)
             if ready + coming < gang.unbound_minimum or idle > self.timeout(gang):
                 return f"the scheduler got only {ready} of {gang.unbound_minimum} members ready to be bound"
@@ -163,7 +163,9 @@ class Reservations:
         return ""
 
     def _ready(self, gang: Gang, start: Start) -> int:
-        return len(start.came) + sum(each not in start.came and self.can_batch(each) for each in gang.planned)
+        return len(start.came.keys() - start.away) + sum(
+            each not in start.came and self.can_batch(each) for each in gang.planned
+        )
 
     def _end_start(self, gang: Gang) -> None:
         if gang.start is not None and not gang.start.decided.is_set():

@@ -17,6 +17,8 @@ from extender.pods.tracker import PodTracker
 
 # Inside the httpTimeout that scheduler-config writes.
 BIND_WAIT_SECONDS = 8.0
+# So many members the scheduler can surely prepare in that time.
+_COME_WITHIN_ONE_CALL = 32
 # The scheduler takes a pod off its claims after the failed bind, within the limit on its requests.
 _RELEASE_AFTER_SECONDS = (1.0, 4.0, 15.0)
 
@@ -47,6 +49,7 @@ class Starting:
             return of_gang(gang.key, gang.standing.reason or "it has no plan")
         if start.came.get(state) != node:
             start.came[state], start.progress_at = node, pods.clock()
+        start.away.discard(state)
         if isinstance(state.phase, Passed):
             pods.move(state, Assumed(node, state.pod, pods.clock()), "the scheduler has chosen this node")
         self._reservations.open_if_all_came(gang)
@@ -57,6 +60,9 @@ class Starting:
             return ""
         if gang.start is not start:
             return of_gang(gang.key, gang.standing.reason or "its plan was dropped")
+        if state.pod.spec.resource_claims and gang.unbound_minimum <= _COME_WITHIN_ONE_CALL:
+            # The scheduler may give its devices to another pod meanwhile, even to another member.
+            start.away.add(state)
         if gang.released and isinstance(state.phase, Assumed):
             pods.move(state, Steered(node), "it has to come again for its bind")
         return of_gang(gang.key, "its other members are not ready to be bound yet")

@@ -39,6 +39,7 @@ from extender.scheduling.choices import Choices
 from extender.scheduling.cycle import Cycle
 from extender.scheduling.events import Events
 from extender.scheduling.eviction import Evictions, Evictor
+from extender.scheduling.gang_events import GangEvents
 from extender.scheduling.held_back import HeldBack
 from extender.scheduling.invalidation import scope_of
 from extender.scheduling.preemption import Preemption
@@ -95,6 +96,7 @@ class Engine:
         self._cycle = Cycle(
             cache, pods, gangs, assumptions, steering, held_back, evictor, batch, self.choices, totals
         )
+        self._gang_events = GangEvents(gangs.roster, self.events)
         self._sweep_at = clock()
         self._warn_once = WarnOnce()
 
@@ -242,6 +244,7 @@ class Engine:
                 work_left = self.batch.queue.sort_in(_SORTED_PER_ROUND) or self._waker.run_round()
             work_left |= self.gangs.run_round(batching=self.batch.is_running)
             self._held_back.run_round()
+            self._gang_events.run_round(self.clock())
         if (now := self.clock()) >= self._sweep_at:
             self._sweep_at = now + _SWEEP_SECONDS
             self._assumptions.check_overdue()

@@ -13,6 +13,17 @@ def events(rig, reason):
     return {each["involvedObject"]["name"] for each in rig.api.list("Event") if each["reason"] == reason}
 
 
+def is_told(rig, name, text):
+    """For a pod that the scheduler refuses without asking eqclass."""
+
+    def told():
+        return any(
+            text in each["message"] for each in rig.api.list("Event", fields=f"involvedObject.name={name}")
+        )
+
+    rig.wait(told, f"an event on {name} that says {text!r}")
+
+
 def test_a_gang_is_bound_in_one_call(rig):
     rig.start(nodes(120))
     rig.api.create_many(members("g", 60, schedulingGates=[{"name": "eqclass.extender/wait"}]))
@@ -39,13 +50,13 @@ def test_a_gang_preempts_whole_within_the_budgets(rig):
     budget = resource("policy/v1", "PodDisruptionBudget", "db", "default", spec=spec)
     rig.start([*nodes(3, resources={GPU: 2}), *low, db, budget])
     rig.api.create_many(members("large", 3, priority=HIGH, requests={GPU: 2}))
-    says(rig, "large0", "the disruption budget default/db keeps it from preempting")
+    is_told(rig, "large0", "the disruption budget default/db keeps it from preempting")
     assert rig.counted("evictions") == 0
     for index in range(3):
         rig.api.delete("Pod", f"large{index}")
 
     rig.api.create_many(members("g", 2, priority=HIGH, requests={GPU: 2}))
-    says(rig, "g0", f"it lacks room for 2 pods (4 {GPU}); waiting for 4 victims to leave")
+    is_told(rig, "g0", f"it lacks room for 2 pods (4 {GPU}); waiting for 4 victims to leave")
     victims = {f"low{index}" for index in range(4)}
     rig.wait(lambda: events(rig, "Preempted") == victims, "the events")
     for name in sorted(victims):
@@ -75,7 +86,7 @@ def test_a_large_gang_is_not_starved_by_later_small_pods(rig):
     first = [running(f"small{index}", f"n{index}", **ONE_GPU) for index in range(4)]
     rig.start([*nodes(4, resources={GPU: 2}), *first])
     rig.api.create_many(members("g", 4, priority=HIGH, preemptionPolicy="Never", requests={GPU: 2}))
-    says(rig, "g0", "collecting room on 4 nodes")
+    is_told(rig, "g0", "collecting room on 4 nodes")
     for index in range(4):
         assert f"Insufficient {GPU}" in rig.refuse(pod(f"later{index}", **ONE_GPU))
         rig.api.delete("Pod", f"small{index}")

@@ -261,7 +261,7 @@ class History(Simulation):
         self.store.failures, self.store.answers_get_lost = {}, False
         self.store.denied &= {name_of(each) for each in self.pending() if GANG not in labels_of(each)}
         await self.reconfigure(replace(self.config, gangs=replace(self.config.gangs, collect_for="0s")))
-        for round_, seconds in enumerate([0.5] * 6 + [7] * 20 + [300] + [7] * 4):
+        for round_, seconds in enumerate([0.5] * 6 + [7] * 24):
             for each in self.pending() if round_ == 12 else ():
                 if each["spec"].get("resourceClaims"):
                     self.store.delete(each)
@@ -443,8 +443,8 @@ def test_any_history_keeps_the_promises(seed, caplog, monkeypatch):
         history.check_that_nothing_that_fits_is_left()
 
         history.store.writes.clear()
-        for _ in range(0 if history.store.denied else 5):
-            await history.tick(30)
+        for _ in range(0 if history.store.denied else 15):
+            await history.tick(10)
         assert history.store.writes == []
 
     in_simulated_time(run(), monkeypatch)

@@ -103,16 +103,31 @@ async def test_if_one_does_not_come_all_fail_and_give_up_their_devices_and_back_
         await world.advance(0.6)
 
 
-async def test_a_member_whose_call_ran_out_keeps_its_node_and_counts_as_having_come(monkeypatch):
-    monkeypatch.setattr(starting, "BIND_WAIT_SECONDS", 0)
-    gang = members("g", 2, **DEVICES)
-    world = batching(*slots(2), *gang)
-    with pytest.raises(Unavailable, match="not ready to be bound yet"):
-        await (await come(world, gang[0]))
+@pytest.mark.parametrize("devices", [False, True])
+async def test_a_member_whose_call_ran_out_keeps_its_node_and_counts_unless_it_needs_devices(
+    devices, monkeypatch
+):
+    gang = members("g", 2, **DEVICES if devices else {})
+    world = World(*slots(2), *gang)
+    with monkeypatch.context() as patch:
+        patch.setattr(starting, "BIND_WAIT_SECONDS", 0)
+        with pytest.raises(Unavailable, match="not ready to be bound yet"):
+            await (await come(world, gang[0]))
     assert await outcome(world, pod("urgent", priority=9)) == "Too many pods"
-    for each in reversed(gang):
-        await (await come(world, each))
-    assert binds(world) == ["g1", "g0"]
+    second = await come(world, gang[1])
+    assert binds(world) == ([] if devices else ["g1"])
+    await asyncio.gather(second, await come(world, gang[0]))
+    assert sorted(binds(world)) == ["g0", "g1"]
+
+
+async def test_members_that_never_reach_us_get_the_reason_as_an_event():
+    refused = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
+    world = World(*slots(1, pods=0), *members("g", 2, status=refused))
+    for _ in range(3):
+        await world.advance(20)
+    assert [(each.name, each.note) for each in world.api.created_events] == [
+        (name, "gang g: 0 of 2 members fit: Too many pods; it lacks room for 2 pods") for name in ("g0", "g1")
+    ]
 
 
 async def partly_started(owner=JOB, **settings):
