@@ -16,6 +16,8 @@ from extender.pods.tracker import PodTracker
 
 _MAX_PAUSE_SECONDS = 60.0
 _MAX_FORGIVE_SECONDS = 10.0
+# Time for what the members had claimed to be given up, and for other pods to take it.
+_RELEASE_SECONDS = 5.0
 # How long binds wait for a member that the scheduler has not taken. Its longest back-off is 10 s.
 _ABSENCE_SECONDS = 15.0
 # After this long without a batch that binds them, the members go through the scheduler.
@@ -108,7 +110,10 @@ class Reservations:
         self.stop_waiting(gang)
 
     def back_off(self, gang: Gang, reason: str) -> None:
-        gang.backoff = doubled(gang.backoff, _MAX_PAUSE_SECONDS)
+        shortest = (
+            _RELEASE_SECONDS if gang.start and gang.start.came and not gang.start.decided.is_set() else 0
+        )
+        gang.backoff = max(shortest, doubled(gang.backoff, _MAX_PAUSE_SECONDS))
         self.pause(gang, gang.backoff, reason)
 
     def forgive_later(self, gang: Gang) -> None:

@@ -47,11 +47,22 @@ def volcano_groups(rig):
     wait_for(lambda: not served(), what="PodGroups to go")
 
 
-def test_a_volcano_group_starts_at_min_member_if_its_role_minimums_are_higher(rig, volcano_groups):
+def test_a_volcano_group_waits_for_its_hard_topology_and_not_for_higher_role_minimums(rig, volcano_groups):
     rig.start(nodes(4, pods=1))
-    group = pod_group("g", 2, api_version=f"{VOLCANO}/v1beta1", minTaskMember={"worker": 6})
+    group = pod_group(
+        "g",
+        2,
+        api_version=f"{VOLCANO}/v1beta1",
+        minTaskMember={"worker": 6},
+        networkTopology={"mode": "hard"},
+    )
     del group["metadata"]["uid"]
     rig.api.request("POST", volcano_groups, group)
     marks = {"scheduling.k8s.io/group-name": "g", "volcano.sh/task-spec": "worker"}
     rig.api.create_many(pod(f"w{index}", annotations=marks) for index in range(6))
+    rig.wait(lambda: "its hard networkTopology asks for tier '1'" in rig.reason("w0"), "the reason")
+    assert rig.api.placements() == {}
+
+    soft = {"spec": {"networkTopology": {"mode": "soft"}}}
+    rig.api.request("PATCH", f"{volcano_groups}/g", soft, "application/merge-patch+json")
     assert len(rig.bound(4)) == 4

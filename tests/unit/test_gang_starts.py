@@ -89,7 +89,7 @@ async def test_if_one_does_not_come_all_fail_and_give_up_their_devices_and_back_
     claimed = {"phase": "Pending", "resourceClaimStatuses": [{"resourceClaimName": "claim"}]}
     gang = members("g", 2, status=claimed, **DEVICES)
     world = batching(*slots(2), *gang)
-    for pause in (1, 2, 4):
+    for pause in (5, 10, 20):
         await world.advance()
         where = (await getattr(world, verb)(gang[0])).nodes[0]
         waiting = asyncio.create_task(world.bind(gang[0], where))
