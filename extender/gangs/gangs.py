@@ -91,6 +91,13 @@ class Gangs:
         gang = self.roster.gang_of(state.pod.uid)
         return "" if gang is None else await self._starting.wait_for_the_others(gang, state, node)
 
+    def is_like_any_pod(self, state: PendingPod) -> bool:
+        """Whether the member is placed singly, and where it goes is nothing to its gang."""
+        gang = self.roster.gang_of(state.pod.uid)
+        if gang is None or gang.standing.state is not GangState.RUNNING:
+            return False
+        return not (gang.pending[state].topology or _waiting_for(gang, state))
+
     def is_left_to_scheduler(self, pod: Pod) -> bool:
         """Whether the scheduler tries the pod's whole group in one cycle, and may undo our answers."""
         gang = self.roster.gang_of(pod.uid)

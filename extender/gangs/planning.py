@@ -136,7 +136,10 @@ class Planning:
             topology.keep_in_domains(self._cache.cluster, gang, placed_singly=quorum is RUNNING)
         if isinstance(quorum, Standing):
             self._roster.version += quorum.state in PLACED_SINGLY
-            gang.standing, gang.changed = quorum, False
+            before, gang.standing, gang.changed = gang.standing, quorum, False
+            for state in gang.pending if quorum is RUNNING and before is not RUNNING else ():
+                # The queue sorts it in anew, since a batch may now take it.
+                self._pods.move(state, state.phase, "its gang is running")
             return {}
         if self._clock() < gang.paused_until or gang.released or not self._pods.leading:
             gang.changed, gang.planned_for = False, ()

@@ -358,7 +358,7 @@ class Batch:
             return "check"
         if pod.spec.scheduling_gates:
             return "gated"
-        if gang_of(pod) is not None and state.planned is None:
+        if gang_of(pod) is not None and state.planned is None and not self._gangs.is_like_any_pod(state):
             return "gang"
         if self._pods.is_nominated_by_scheduler(state):
             return "nominated"

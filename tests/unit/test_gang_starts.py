@@ -57,6 +57,13 @@ async def test_gangs_and_single_pods_are_bound_in_the_order_of_the_queue():
     assert binds(world) == ["h0", "h1", "high", "g0", "g1", "low"]
 
 
+@pytest.mark.parametrize("minimum", [1, 2])
+async def test_members_beyond_the_minimum_are_batched_once_it_is_bound(minimum):
+    world = batching(*slots(1, pods=9), *members("g", minimum, 5))
+    await world.place(pod("called"))
+    assert binds(world) == [f"g{index}" for index in range(5)]
+
+
 async def test_a_batch_does_not_bind_to_a_node_that_has_just_been_cordoned():
     world = batching(*slots(2), *members("g", 2))
     await world.advance()
