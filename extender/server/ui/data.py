@@ -45,7 +45,7 @@ class PageData:
     def skipped(self) -> list[Json]:
         """The pods that no batch took since the start, by reason."""
         counts = self._engine.batch.skipped.most_common()
-        return [{"label": label, "reason": REASONS[label], "pods": pods} for label, pods in counts]
+        return [{"label": label, "reason": REASONS.get(label, label), "pods": pods} for label, pods in counts]
 
     async def classes(self, search: str, offset: int) -> Json:
         pace, found = Pace(), []
@@ -69,7 +69,7 @@ class PageData:
     async def node_map(self, id_or_prefix: str) -> Json:
         members, pace = _class_named(id_or_prefix, await self._census()), Pace()
         explanation = await self._explain(members, pace) if members.pods else None
-        unbatched = [REASONS[label] for label in await not_batched(self._engine, members, pace)]
+        unbatched = [REASONS.get(label, label) for label in await not_batched(self._engine, members, pace)]
         outcomes = await self._outcomes(members, pace)
         fitting = f"No pod of it is pending. One would fit on {wording.counted(_feasible(outcomes), 'node')}."
         return {
@@ -214,7 +214,7 @@ def _sections(
             ],
             "Not evaluated": [*unasked, *explanation.not_evaluated],
         }
-    sections["Not batched, since"] = list(unbatched)
+    sections["Why some are not batched"] = list(unbatched)
     return [{"heading": heading, "lines": lines} for heading, lines in sections.items() if lines]
 
 
