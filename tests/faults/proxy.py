@@ -1,6 +1,8 @@
 """A loopback proxy in front of the real API server, for the faults that the server cannot be made to show."""
 
 import asyncio
+import json
+import math
 import ssl
 import threading
 from collections import Counter
@@ -21,11 +23,22 @@ _PASSED_HEADERS = ("Accept", "Content-Type", "Retry-After")
 
 
 class Outcome(Enum):
+    DENIED = "answered 403, as by an admission policy"
     THROTTLED = "answered 429"
     TIMED_OUT = "answered 504, and never sent on"
     STORED_TIMED_OUT = "sent on, and answered 504"
     STORED_CUT = "sent on, and the connection cut"
     SILENT = "never answered"
+
+
+_REFUSALS = {Outcome.DENIED: (403, "Forbidden"), Outcome.THROTTLED: (429, "TooManyRequests")}
+
+
+@dataclass(frozen=True)
+class Bind:
+    pod: str
+    node: str
+    batched: bool
 
 
 @dataclass
@@ -36,6 +49,11 @@ class Fault:
 
 def is_bind(request: web.Request) -> bool:
     return request.path.endswith("/binding")
+
+
+def pod_of(request: web.Request) -> str:
+    """The name of the pod that it binds, if it is a bind."""
+    return request.path.split("/")[-2] if is_bind(request) else ""
 
 
 def is_watch(request: web.Request) -> bool:
@@ -53,6 +71,14 @@ class Proxy:
         self._expired: set[str] = set()
         self.reads: Counter[str] = Counter()
         """Those that are neither watches nor checkpoints, by path."""
+        self.binds: list[Bind] = []
+        """Those of eqclass since `hold_batch`, as they came in."""
+        self.held: list[Bind] = []
+        self.waiting = 0
+        """The held binds whose sender still waits for the answer."""
+        self._let_through = 0.0
+        self._released = asyncio.Event()
+        self._released.set()
 
     def __enter__(self) -> Self:
         self._loop = asyncio.new_event_loop()
@@ -78,6 +104,16 @@ class Proxy:
             yield fault
         finally:
             self._faults = self._faults[1:]
+
+    def hold_batch(self, after: int) -> None:
+        """Lets so many batched binds through. The others wait for `release`, and meet the faults then."""
+        self.binds, self.held, self._let_through, self._released = [], [], after, asyncio.Event()
+
+    def pass_new_binds(self) -> None:
+        self._let_through = math.inf
+
+    def release(self) -> None:
+        self._loop.call_soon_threadsafe(self._released.set)
 
     def silence(self, *, only_watches: bool = False) -> None:
         """Every open connection, busy or idle, stays open and never carries another byte."""
@@ -116,6 +152,8 @@ class Proxy:
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         transport, body, outcome = request.transport, await request.read(), None
+        if is_bind(request) and request.content_type == "application/json":
+            await self._note_bind(json.loads(body))
         for fault in self._faults:
             if outcome := fault.choose(request):
                 fault.hits += 1
@@ -135,13 +173,26 @@ class Proxy:
                 async with self._send(request, body) as answer:
                     await answer.read()
             if outcome is not Outcome.STORED_CUT:
-                return _refusal(429 if outcome is Outcome.THROTTLED else 504)
+                return _refusal(*_REFUSALS.get(outcome, (504, "Timeout")))
         except (aiohttp.ClientError, OSError):
             await self._stall_if_silent(transport)
         finally:
             self._watches.discard(transport)
         transport.close()
         return web.Response()
+
+    async def _note_bind(self, binding: dict) -> None:
+        metadata = binding["metadata"]
+        bind = Bind(metadata["name"], binding["target"]["name"], "resourceVersion" in metadata)
+        self.binds.append(bind)
+        self._let_through -= bind.batched
+        if bind.batched and self._let_through < 0 and not self._released.is_set():
+            self.held.append(bind)
+            self.waiting += 1
+            try:
+                await self._released.wait()
+            finally:
+                self.waiting -= 1
 
     async def _relay(self, request: web.Request, body: bytes) -> web.StreamResponse:
         async with self._send(request, body) as answer:
@@ -169,7 +220,7 @@ def _passed(headers) -> dict[str, str]:
     return {name: headers[name] for name in _PASSED_HEADERS if name in headers}
 
 
-def _refusal(code: int) -> web.Response:
-    reason, headers = ("TooManyRequests", {"Retry-After": "1"}) if code == 429 else ("Timeout", None)
+def _refusal(code: int, reason: str) -> web.Response:
+    headers = {"Retry-After": "1"} if code == 429 else None
     status = {"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": reason, "code": code}
     return web.json_response(status | {"message": f"the proxy answers {code}"}, status=code, headers=headers)

@@ -1,4 +1,4 @@
-"""The window that the bind verb closes: eqclass restarts while a placed pod waits for its volume."""
+"""eqclass restarts while a placed pod waits for its volume."""
 
 from devkit.builders import HOSTNAME, persistent_volume_claim, pod, pod_term, storage_class
 from tests.e2e import provisioner
@@ -20,7 +20,7 @@ def place_rivals_around_a_restart(site: Site) -> list[str]:
 
     site.eqclass.restart()
     site.api.create(pod("second", node_selector={HOSTNAME: contested}, **RIVALS))
-    wait_until_bound("second")
+    site.wait(lambda: site.api.get("Pod", "second")["status"].get("conditions"), "it to be bound or refused")
     provisioner.provision(site, "data")
     wait_until_bound("first")
     return site.burst.violations()

@@ -16,7 +16,8 @@ def main() -> None:
     parser.add_argument("--only", choices=["faults", "memory"], help="run one part")
     parser.add_argument("--seed", type=int, default=1, help="for the order of faults and the workloads")
     parser.add_argument("--minutes", type=float, default=20, help="of faults; every fault runs at least once")
-    parser.add_argument("--replicas", type=int, default=90, help="in each of a burst's three workloads")
+    parser.add_argument("--replicas", type=int, default=90, help="in each of a burst's four workloads")
+    parser.add_argument("--outage", type=float, default=20, help="the most seconds that a fault is kept up")
     parser.add_argument("--pods", type=int, default=1_000_000, help="lifetimes in the memory check")
     options = parser.parse_args()
     if options.pods < 2 * WARM_UP_PODS:
@@ -28,7 +29,7 @@ def main() -> None:
     if options.only != "faults":
         failures += asyncio.run(check_memory(options.pods, options.seed))
     if options.only != "memory":
-        failures += check_faults(options.minutes, options.replicas, options.seed)
+        failures += check_faults(options.minutes, options.replicas, options.seed, options.outage)
     sys.exit("\n".join(f"FAILED {each}" for each in failures) or None)
 
 

@@ -4,12 +4,12 @@ import random
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from devkit import ControlPlane
 from tests.faults.catalogue import FAULTS, LONG_FAULTS
-from tests.faults.site import Site, open_site
+from tests.faults.site import DEFAULT, Site, open_site
 
 RECOVERY_SECONDS = 30
 LONGEST_DELAY_SECONDS = 0.3
@@ -17,16 +17,18 @@ LONGEST_DELAY_SECONDS = 0.3
 OUTAGE_SECONDS = (0, 0, 2, 6, 20)
 
 
-def check_faults(minutes: float, size: int, seed: int) -> list[str]:
+def check_faults(minutes: float, size: int, seed: int, longest_outage: float) -> list[str]:
     """Returns the recoveries that were too slow. A broken rule or a stuck pod raises at once."""
     times: defaultdict[str, list[float]] = defaultdict(list)
+    everything = FAULTS | {DEFAULT: (*FAULTS[DEFAULT], *LONG_FAULTS)}
     print(f"{'seconds from the end of the fault until':46}{'ready':>6}{'bound':>7}{'no phantom':>12}")
     with ControlPlane() as plane:
-        for bind_verb in (False, True):
-            with open_site(plane, bind_verb=bind_verb, size=size, seed=seed) as site:
-                for fault in _faults_for(minutes * 30, site.burst.random):
-                    name = f"{fault.__name__}, {'eqclass' if bind_verb else 'the scheduler'} binds"
-                    site.outage_seconds = site.burst.random.choice(OUTAGE_SECONDS)
+        for setup, faults in everything.items():
+            seconds = minutes * 60 * len(faults) / sum(map(len, everything.values()))
+            with open_site(plane, setup, size=size, seed=seed) as site:
+                for fault in _rounds(faults, seconds, site.burst.random):
+                    name = f"{fault.__name__}, {setup.name}"
+                    site.outage_seconds = min(longest_outage, site.burst.random.choice(OUTAGE_SECONDS))
                     print(f"{name:46}", end="", flush=True)
                     recovery = site.survive(partial(_a_little_later, fault))
                     print(f"{recovery.ready:6.1f}{recovery.bound:7.1f}{recovery.settled:12.1f}")
@@ -41,9 +43,9 @@ def check_faults(minutes: float, size: int, seed: int) -> list[str]:
     ]
 
 
-def _faults_for(seconds: float, chance: random.Random) -> Iterator:
+def _rounds(faults: Sequence, seconds: float, chance: random.Random) -> Iterator:
     """Whole rounds, so that none is left out however short the time."""
-    deadline, faults = time.monotonic() + seconds, [*FAULTS, *LONG_FAULTS]
+    deadline = time.monotonic() + seconds
     while True:
         yield from chance.sample(faults, len(faults))
         if time.monotonic() >= deadline:

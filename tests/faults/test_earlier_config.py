@@ -1,20 +1,20 @@
-"""Every fault, with the scheduler binding."""
+"""Faults under a config from before batches, with which the scheduler binds every pod itself."""
 
 import pytest
 
 from devkit.builders import pod
 from tests.faults.catalogue import FAULTS
 from tests.faults.restart_window import RIVALS, place_rivals_around_a_restart
-from tests.faults.site import open_site
+from tests.faults.site import EARLIER, open_site
 
 
 @pytest.fixture(scope="module")
 def site(control_plane):
-    with open_site(control_plane, bind_verb=False, size=24, seed=1) as opened:
+    with open_site(control_plane, EARLIER, size=24, seed=1) as opened:
         yield opened
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", FAULTS[EARLIER])
 def test_a_burst_is_placed_in_full_and_within_its_rules_after(site, fault):
     print(site.survive(fault))
 
