@@ -62,13 +62,13 @@ QUESTIONS: dict[str, tuple[str, dict[str, Any], float | None]] = {
 
 def _pending(workload: int) -> Iterator[bytes]:
     app, shape = f"pending-{workload}", ("plain", "preferences", "anti-affinity")[workload % 3]
-    template = objects.new_pod(shape, app, cpu=f"{24_000 + 500 * workload}m")
+    template = objects.new_pod(shape, app, cpu=f"{26_000 + 500 * workload}m")
     return (template.replace(b"POD", f"{app}-{n}".encode()) for n in range(PENDING_EACH))
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Eqclass]:
-    """With 10,000 pending pods of 24 to 34 cpu, too many for the nodes."""
+    """With 10,000 pending pods of 26 to 36 cpu, too many for the nodes."""
     directory = tmp_path_factory.mktemp("questions")
     pending = [each for workload in range(PENDING_WORKLOADS) for each in _pending(workload)]
     items = b",".join([*objects.nodes(SIZE), *objects.running_pods(SIZE), *pending])

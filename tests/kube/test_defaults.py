@@ -61,7 +61,9 @@ def what_is_read(pod):
     pod = decoded(pod)
     spec = pod.spec
     return {
-        "demand": pod.demand,
+        "demand": pod.demand.with_volumes(None),
+        # A StatefulSet's replicas each get a claim, so that of a template is not named as the first's is.
+        "claims": len(pod.claim_names()),
         "terms": pod.terms,
         "spreads": [spreads(pod, when) for when in ("DoNotSchedule", "ScheduleAnyway")],
         "tolerances": tolerances(spec.tolerations, HARD_EFFECTS),
@@ -111,5 +113,7 @@ def test_the_controllers_add_what_we_add(plane, templates):
         ours, theirs = template.pod["metadata"]["labels"], real["metadata"]["labels"]
         assert label in ours
         assert ours.keys() <= theirs.keys()
+        if label.endswith("hash"):
+            assert decoded(template.pod).metadata.controller.kind == decoded(real).metadata.controller.kind
         assert ours.get("job-name") == theirs.get("job-name")
         assert what_is_read(template.pod) == what_is_read(real)
