@@ -16,13 +16,11 @@ class Etcd:
 
     def __init__(self, process: Process) -> None:
         options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
+        # Never closed: after Ctrl-C in the middle of a call, that would wait for ever.
         self._channel = grpc.insecure_channel(process.url.removeprefix("http://"), options)
         self._put, self._range, self._delete = (
             self._channel.unary_unary(f"/etcdserverpb.KV/{name}") for name in ("Put", "Range", "DeleteRange")
         )
-
-    def close(self) -> None:
-        self._channel.close()
 
     def put(self, items: Iterable[tuple[str, bytes]]) -> None:
         _call_each(self._put, (_message(key.encode(), value) for key, value in items))

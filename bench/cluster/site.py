@@ -5,7 +5,7 @@ import re
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
 import msgspec
@@ -163,7 +163,7 @@ def open_site(nodes: Sequence[dict]) -> Iterator[Site]:
     with ExitStack() as stack:
         with patch.dict(os.environ, SERVER_ENVIRONMENT):
             plane = stack.enter_context(ControlPlane())
-        yield Site(plane, stack.enter_context(closing(Etcd(plane.etcd))), nodes)
+        yield Site(plane, Etcd(plane.etcd), nodes)
 
 
 def _key(replica: Replica) -> str:
