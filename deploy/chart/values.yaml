@@ -2,8 +2,8 @@
 schedulerName: eqclass
 # place: eqclass chooses nodes and binds backlogs. assist: it only filters.
 mode: place
-# As `eqclass scheduler-config --bind` or `--no-bind`. Default: true in place mode.
-bind: null
+# As `eqclass scheduler-config --bind` or `--no-bind`.
+bind: true
 # As `eqclass scheduler-config --all-filters`.
 allFilters: false
 # As `eqclass scheduler-config --fail-open`: while eqclass is down, the scheduler goes on without it.

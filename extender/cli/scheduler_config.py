@@ -58,11 +58,8 @@ def scheduler_config(
         int, typer.Option(min=1, metavar="N", help="The cluster's size, to turn --window into a percentage.")
     ] = 5000,
     bind: Annotated[
-        bool | None,
-        typer.Option(
-            "--bind/--no-bind", help="Send the scheduler's binds through eqclass. Default: in place mode."
-        ),
-    ] = None,
+        bool, typer.Option("--bind/--no-bind", help="Send the scheduler's binds through eqclass.")
+    ] = True,
     fail_open: Annotated[
         bool,
         typer.Option(
@@ -105,8 +102,7 @@ def scheduler_config(
         )
     if existing and scheduler_name != DEFAULT_SCHEDULER:
         raise BadInput("--from cannot be combined with --scheduler-name: the file's profiles have the names")
-    binds = mode is Mode.PLACE if bind is None else bind
-    config = _existing_config(existing, url, binds, all_filters) if existing else _new_config(scheduler_name)
+    config = _existing_config(existing, url, bind, all_filters) if existing else _new_config(scheduler_name)
 
     connection = config.setdefault("clientConnection", {})
     if not connection.get("qps"):
@@ -122,7 +118,7 @@ def scheduler_config(
         for profile in config["profiles"]:
             profile["plugins"] = _without_filters()
     # Last, since an extender after `place` would be offered one node only.
-    for entry in _entries(mode, url, binds, fail_open):
+    for entry in _entries(mode, url, bind, fail_open):
         config.setdefault("extenders", []).append(
             entry | _tls(url, tls_ca, tls_cert, tls_key, tls_server_name)
         )

@@ -57,6 +57,8 @@ class PendingPod:
     pod: Pod
     """The newest version."""
     arrival: int
+    order: tuple[int, str, int] = field(init=False)
+    """Lower goes first, as in the scheduler's queue."""
     phase: Phase = QUEUED
     planned: Planned | None = None
     """Its place in its gang's plan, to which it returns if its bind fails."""
@@ -71,6 +73,9 @@ class PendingPod:
     failed_binds: int = 0
     known_class: tuple[Pod, int, ClassKey] | None = None
 
+    def __post_init__(self) -> None:
+        self.order = -self.pod.spec.priority, self.pod.metadata.creation_timestamp or "", self.arrival
+
     @property
     def nominated(self) -> str:
         return self.pod.status.nominated_node_name
@@ -79,8 +84,3 @@ class PendingPod:
     def is_placed(self) -> bool:
         """Whether it has its node, and only the bind is missing."""
         return isinstance(self.phase, (Assumed, Binding))
-
-    @property
-    def order(self) -> tuple[int, str, int]:
-        """Lower goes first, as in the scheduler's queue."""
-        return -self.pod.spec.priority, self.pod.metadata.creation_timestamp or "", self.arrival

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from enum import Enum, auto
+from itertools import islice
 from typing import NamedTuple
 
 from extender.cache.cache import Cache
@@ -61,8 +62,10 @@ class Queue:
 
     def sort_in(self, most: int) -> bool:
         """Returns whether new or changed pods are left."""
-        for _ in range(min(most, len(self._unsorted))):
-            self._file(self._unsorted.popitem()[0])
+        # Oldest first, which keeps each group nearly in order and so quick to pick from.
+        for state in list(islice(self._unsorted, most)):
+            del self._unsorted[state]
+            self._file(state)
         return bool(self._unsorted)
 
     def check_groups(self, most: int) -> None:

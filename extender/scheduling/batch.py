@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from heapq import nsmallest
-from itertools import groupby, islice
+from itertools import filterfalse, groupby, islice
 from operator import attrgetter
 
 import numpy as np
@@ -175,9 +175,13 @@ class Batch:
         for priority, level in groupby(
             sorted(keys, key=attrgetter("priority"), reverse=True), attrgetter("priority")
         ):
-            view = View(self._cache, priority)
-            groups = [queue.batchable[key] for key in level if self._may_fit(view, key)]
-            waiting = (each for group in groups for each in group if each not in tried)
+            view, waiting = View(self._cache, priority), list[PendingPod]()
+            for key in level:
+                if pace.is_due:
+                    await pace()
+                    view = View(self._cache, priority)
+                if key in queue.batchable and self._may_fit(view, key):
+                    waiting += filterfalse(tried.__contains__, queue.batchable[key])
             if chosen := nsmallest(PLANNED_AT_ONCE, waiting, key=attrgetter("order")):
                 self._priority = priority
                 break

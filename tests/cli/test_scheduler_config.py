@@ -110,6 +110,7 @@ def test_the_real_scheduler_accepts_assist_mode(as_loaded):
     expected = {
         "filterVerb": "filter",
         "preemptVerb": "preempt",
+        "bindVerb": "bind",
         "nodeCacheCapable": True,
         "httpTimeout": "10s",
     }

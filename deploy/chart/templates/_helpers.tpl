@@ -58,10 +58,6 @@ securityContext:
 {{- end }}
 
 {{/* Each of these is empty for no. */}}
-{{- define "eqclass.binds" -}}
-{{- if kindIs "bool" .Values.bind | ternary .Values.bind (eq .Values.mode "place") }}yes{{ end -}}
-{{- end }}
-
 {{- define "eqclass.batches" -}}
 {{- if and (eq .Values.mode "place") (ne (toString .Values.batch) "false") }}yes{{ end -}}
 {{- end }}

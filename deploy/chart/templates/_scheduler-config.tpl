@@ -45,7 +45,7 @@ extenders:
   - urlPrefix: http://127.0.0.1:8888
     filterVerb: {{ ternary "place" "filter" $place }}
     preemptVerb: preempt
-    {{- if include "eqclass.binds" . }}
+    {{- if .Values.bind }}
     bindVerb: bind
     {{- end }}
     nodeCacheCapable: true

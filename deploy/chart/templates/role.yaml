@@ -72,7 +72,7 @@ rules:
     resources: {{ toJson .resources }}
     verbs: [get]
   {{- end }}
-  {{- if or (include "eqclass.binds" .) (include "eqclass.batches" .) }}
+  {{- if or .Values.bind (include "eqclass.batches" .) }}
   - apiGroups: [""]
     resources: [pods/binding]
     verbs: [create]
