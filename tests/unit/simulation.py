@@ -1,6 +1,7 @@
 """A small API server and scheduler around the engine. The test decides when each of them takes a step."""
 
 import asyncio
+import logging
 import selectors
 import time
 from collections import deque
@@ -252,6 +253,8 @@ class Simulation:
             except (Unavailable, asyncio.CancelledError):
                 self._back_off(name)
                 self._wake_all()
+            except Exception:
+                logging.getLogger("extender").exception("the bind verb failed")
             del self.bind_calls[name]
             self.binding.pop(name, None)
 

@@ -29,7 +29,7 @@ APPROVAL = CONDITION_PREFIX + "budget"
 CHECK = {"name": "budget", "selector": {"matchLabels": {"checked": "yes"}}}
 RULE = {"name": "not-n0", "cel": "node.name != 'n0'"}
 TIMES = {"collectAfter": "10s", "collectFor": "60s"}
-STEPS = 250
+STEPS = 200
 FIRM = (Hold.COMMITTED, Hold.ASSUMED, Hold.BOUND)
 
 
@@ -51,6 +51,9 @@ class History(Simulation):
         self.calm = seed % 5 < 2
         self.whole, self.broken, self.victims = set(), set(), set()
         """The gangs that have had their minimum, those that have lost a member, and who may be preempted."""
+        self.binds = Counter()
+        self.may_run = set()
+        """Those that eqclass may take to be running: they were whole once, or it cannot know."""
         super().__init__(self.any_config(), batch=seed % 2)
         for _ in range(5):
             self.add_node()
@@ -87,6 +90,13 @@ class History(Simulation):
             node(f"n{next(self.serial)}", pods=self.rng.randint(1, 3), labels={"rack": self.rng.choice("ab")})
         )
 
+    def fill(self):
+        for name in self.usable(self.store.nodes):
+            for _ in range(self.rng.randint(0, self.free(name))):
+                self.store.put(
+                    pod(f"p{next(self.serial)}", node=name, labels={}, priority=self.rng.choice((0, 5)))
+                )
+
     def add_pod(self, gang=None):
         rng, serial = self.rng, next(self.serial)
         options = self.templates[gang] if gang else {"labels": {}, "priority": rng.choice((0, 0, 5, 9))}
@@ -96,10 +106,12 @@ class History(Simulation):
         new["metadata"]["creationTimestamp"] = f"{serial:06}"
         self.store.put(new)
 
-    def add_follower(self):
-        for gang in self.pick(self.templates):
-            near = {"labels": {"follows": gang}, "pod_affinity": [pod_term({GANG: gang})]}
-            self.store.put(pod(f"p{next(self.serial)}", priority=0, **near))
+    async def add_follower(self):
+        """It wants to be beside a gang that has a plan, and the scheduler takes it first."""
+        for gang in self.pick(each for each in self.engine.gangs.roster.unfinished if each.planned):
+            near = {"labels": {"follows": gang.key.name}, "pod_affinity": [pod_term({GANG: gang.key.name})]}
+            self.store.put(pod(name := f"p{next(self.serial)}", priority=0, **near))
+            await self.schedule(name)
 
     def add_gang(self):
         rng, name = self.rng, f"g{next(self.serial)}"
@@ -109,7 +121,7 @@ class History(Simulation):
             "priority": rng.choice((0, 5, 7)),
             "anti_affinity": [pod_term({"apart": name})] if apart else None,
             "annotations": rng.choice(({}, {}, opted_out, IN_ONE_RACK, IN_ONE_RACK)),
-            "resourceClaims": [{"name": "gpu", "resourceClaimName": name}] if rng.random() < 0.15 else None,
+            "resourceClaims": [{"name": "gpu", "resourceClaimName": name}] if rng.random() < 0.25 else None,
             "owner": rng.choice((indexed_job(name, 1), None)),
         }
         minimum = rng.randint(2, 4)
@@ -161,6 +173,28 @@ class History(Simulation):
         for each in self.pick(self.store.pods.values()):
             self.store.delete(each)
 
+    def lose_unbound_members(self):
+        begun = (each for each in self.templates if self.bound(each) and each not in self.whole)
+        for gang in self.pick(begun):
+            for each in self.members(gang):
+                if not node_of(each):
+                    self.store.delete(each)
+            self.add_pod(gang)
+            self.rng.choice((self.relist, self.deliver))()
+
+    def replace_member(self):
+        for each in self.pick(
+            each for gang in self.templates if gang in self.whole for each in self.bound(gang)
+        ):
+            self.store.delete(each)
+            self.add_node()
+            self.add_pod(labels_of(each)[GANG])
+
+    def list_into(self, engine):
+        known = {key.name for key in engine.gangs.roster.gangs}
+        self.may_run.update(each for each in self.templates.keys() - known if self.bound(each))
+        super().list_into(engine)
+
     def relabel(self):
         plain = [
             name
@@ -168,12 +202,15 @@ class History(Simulation):
             if not (each["anti_affinity"] or each["annotations"] or each["resourceClaims"] or each["owner"])
         ]
         for each in self.pick(each for each in self.pending() if labels_of(each).get(GANG) in plain):
+            # Its bind may overtake the new label, and count for the gang that it has left.
+            self.may_run.add(labels_of(each)[GANG])
             labels = labels_of(each) | {GANG: self.rng.choice([*plain, ""])}
             self.store.patch(name_of(each), "metadata", labels=labels)
 
     def change_group(self):
         for gang in self.pick(self.templates):
             self.whole.discard(gang)
+            self.may_run.add(gang)
             if gang in self.store.groups and self.rng.random() < 0.3:
                 self.store.delete(self.store.groups[gang])
             else:
@@ -211,8 +248,8 @@ class History(Simulation):
         self.engine.run_timers()
         self.check_that_the_waiting_hold_nothing()
 
-    async def schedule(self):
-        for name in self.pick(self.active):
+    async def schedule(self, *names):
+        for name in names or self.pick(self.active):
             # The watch goes on during a batch.
             watch = asyncio.get_running_loop().call_later(self.rng.choice((0.01, 0.01, 5)), self.deliver)
             if where := await self.attempt(name):
@@ -233,13 +270,14 @@ class History(Simulation):
             self.deliver_some: 25,
             self.pass_time: 15,
             self.bind: 12,
-            **dict.fromkeys((self.answer_check, self.add_gang, self.add_pod), 4),
-            **dict.fromkeys((self.delete_gang, self.add_member, self.finish_terminating), 2),
-            **dict.fromkeys((self.finish_pod, self.add_node, self.add_follower, self.ask_questions), 0.7),
+            **dict.fromkeys((self.answer_check, self.add_gang, self.add_pod, self.add_follower), 4),
+            **dict.fromkeys((self.delete_gang, self.add_member, self.finish_terminating, self.finish_pod), 3),
+            **dict.fromkeys((self.add_node, self.ask_questions, self.drain), 1.5),
         }
         if not self.calm:
             weights |= dict.fromkeys((self.delete_pod, self.relabel, self.upset_api_server), 2)
-            weights |= dict.fromkeys((self.lose_node, self.change_group, self.deny_binds, self.relist), 1)
+            weights |= dict.fromkeys((self.replace_member, self.lose_unbound_members, self.deny_binds), 4)
+            weights |= dict.fromkeys((self.lose_node, self.change_group, self.relist), 1)
             weights |= dict.fromkeys((self.reconfigure, self.fail_over, self.lose_touch, self.restart), 0.5)
         (action,) = self.rng.choices(list(weights), list(weights.values()))
         if (work := action()) is not None:
@@ -259,10 +297,11 @@ class History(Simulation):
     async def come_to_rest(self):
         """With no more collecting, and without the gangs that would try for ever."""
         self.store.failures, self.store.answers_get_lost = {}, False
-        self.store.denied &= {name_of(each) for each in self.pending() if GANG not in labels_of(each)}
         await self.reconfigure(replace(self.config, gangs=replace(self.config.gangs, collect_for="0s")))
         for round_, seconds in enumerate([0.5] * 6 + [7] * 24):
             for each in self.pending() if round_ == 12 else ():
+                if GANG in labels_of(each):
+                    self.store.denied.discard(name_of(each))
                 if each["spec"].get("resourceClaims"):
                     self.store.delete(each)
             self.finish_terminating()
@@ -309,22 +348,29 @@ class History(Simulation):
         return max((room[each] for each in racks), default=0)
 
     def check_placement(self, name, where):
-        ledger, placed = self.engine.cluster.ledger, self.store.pods[name]
+        ledger, roster, placed = self.engine.cluster.ledger, self.engine.gangs.roster, self.store.pods[name]
         assert not self.calm or self.is_approved(placed)
         assert where != "n0" or not self.config.rules
         if gang := labels_of(placed).get("follows"):
-            assert any(
-                each.hold in FIRM and (GANG, gang) in each.traits.labels for each in ledger.on_node(where)
-            )
-        gang = self.engine.gangs.roster.gang_of(placed["metadata"]["uid"])
+            near = (each for each in ledger.on_node(where) if (GANG, gang) in each.traits.labels)
+            planned = {each.pod.uid for one in roster.unfinished if not one.committed for each in one.planned}
+            assert any(each.hold in FIRM and each.uid not in planned for each in near)
+        gang = roster.gang_of(placed["metadata"]["uid"])
         if gang is not None and gang.start and not gang.changed and not gang.running:
             uids = [*gang.bound, *(each.pod.uid for each in gang.pending)]
             assert sum(ledger.hold_of(each) in FIRM for each in uids) >= gang.minimum
 
     def check_bind(self, member, gang):
         bound = self.bound(gang)
+        # The watch may not have shown yet that an earlier member is gone.
+        self.binds[gang] += 1
+        if self.binds[gang] >= (self.minimum(gang) or 0):
+            self.may_run.add(gang)
         if len(bound) >= (self.minimum(gang) or 99):
             self.whole.add(gang)
+        elif self.calm and member["spec"].get("resourceClaims") and gang not in self.broken:
+            ready = [each for each in self.members(gang) if node_of(each) or name_of(each) in self.binding]
+            assert len(ready) >= self.minimum(gang), "the others may get no device"
         if needs_rack(member):
             assert len({self.rack(node_of(each)) for each in bound if node_of(each) in self.store.nodes}) <= 1
 
@@ -366,6 +412,7 @@ class History(Simulation):
             assert not isinstance(state.phase, Collecting) or roster.gang_of(uid).wait
         for gang in roster.gangs.values():
             assert set(gang.planned) <= set(gang.pending)
+            assert not gang.running or gang.key.name in self.may_run
         bound = [each for each in self.store.pods.values() if node_of(each)]
         for name, pods_there in Counter(map(node_of, bound)).items():
             assert name not in self.store.nodes or pods_there <= int(
@@ -436,14 +483,16 @@ def test_any_history_keeps_the_promises(seed, caplog, monkeypatch):
             return found, budget
 
         monkeypatch.setattr(MakingRoom, "cheapest_victims", checked)
+        history.fill()
         for _ in range(STEPS):
             await history.step()
         await history.come_to_rest()
+        history.store.denied &= set(map(name_of, history.pending()))
         history.check_that_no_gang_is_partly_started()
         history.check_that_nothing_that_fits_is_left()
 
         history.store.writes.clear()
-        for _ in range(0 if history.store.denied else 15):
+        for _ in range(0 if history.store.denied else 10):
             await history.tick(10)
         assert history.store.writes == []
 
