@@ -26,7 +26,7 @@ from extender.model.pace import Pace
 from extender.model.pod import Pod
 from extender.model.window import is_window
 from extender.pods.pending import PendingPod
-from extender.pods.phases import Assumed, Planned
+from extender.pods.phases import Assumed, Binding, Phase, Planned, Queued, Refused
 from extender.pods.tracker import PodTracker
 from extender.solver.view import View
 
@@ -61,6 +61,7 @@ class Gangs:
         self._turns = deque[Gang]()
         self._rules = MemberRules(cache)
         """Those of the latest call for a member. The scheduler makes one at a time."""
+        pods.listeners.append(self._follow)
 
     def why_held(self, state: PendingPod) -> str:
         """Why the pod may hold no room now. Empty if it may."""
@@ -115,7 +116,9 @@ class Gangs:
 
     def take_for_batch(self, gang: Gang, members: list[PendingPod]) -> GangPlan:
         """Commits the gang, and returns the nodes of those of the members that may be bound now."""
-        gang.changed |= bool(gang.planned) and self.planning.is_outdated(gang)
+        # No plan has looked at the node of a member while it was placed.
+        came_back = gang.start is not None and not gang.start.taken.isdisjoint(members)
+        gang.changed |= came_back or (bool(gang.planned) and self.planning.is_outdated(gang))
         if gang.changed:
             self.planning.advance(gang)
         if gang.changed or gang.start is None or not gang.start.decided.is_set():
@@ -212,6 +215,11 @@ class Gangs:
         self._succeeded.run_round()
         self.checks.run_round()
         return bool(self._turns)
+
+    def _follow(self, state: PendingPod, before: Phase) -> None:
+        """A placed member that comes back without a place in the plan leaves a gap."""
+        if isinstance(before, (Assumed, Binding)) and isinstance(state.phase, (Queued, Refused)):
+            self.plan_again(state)
 
     def _is_due(self, gang: Gang) -> bool:
         # With a snapshot no scheduler will come for the room, so only a call takes it.

@@ -130,11 +130,6 @@ class Reservations:
             gang.forgive_at, gang.changed = None, True
             for state in gang.pending:
                 state.attempts.excluded = frozenset()
-        if gang.standing.state is GangState.RESERVED and not gang.released:
-            # An assumption can lapse, and one that has no place in the plan behind it leaves a gap.
-            gang.changed |= (
-                sum(bool(each.planned or each.is_placed) for each in gang.pending) < gang.unbound_minimum
-            )
         if not gang.changed:
             # A nomination can show up in the watch long after it was given up.
             self._vacate_the_rest(gang)

@@ -72,6 +72,18 @@ async def test_a_batch_does_not_bind_to_a_node_that_has_just_been_cordoned():
     assert binds(world) == []
 
 
+async def test_a_member_whose_node_went_while_it_was_placed_is_not_batched_to_it():
+    gang = members("g", 2)
+    world = batching(*slots(3), *gang)
+    lost = await outcome(world, gang[0])
+    world.remove(node(lost))
+    await world.advance(1)
+    with pytest.raises(Unavailable, match="does not know the node"):
+        await world.bind(gang[0], lost)
+    await world.place(pod("huge", cpu="99"))
+    assert held(world, gang) == sorted(world.node_names)
+
+
 async def test_members_go_through_the_scheduler_if_no_batch_comes():
     world = batching(*slots(3), *members("g", 3))
     assert [await written(world, "nominate", seconds) for seconds in (0, 3)] == [["g0"], ["g1", "g2"]]
