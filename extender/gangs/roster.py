@@ -59,7 +59,8 @@ class Roster:
         gang = self._gang_of.get(pod.uid)
         if gang is None:
             return pod.in_gang and not pod.terminating
-        return pod.uid in gang.bound and (gang.minimum or 0) > 1 and gang.unbound_minimum + lost > 0
+        needed = gang.minimum is None or (gang.minimum > 1 and gang.unbound_minimum + lost > 0)
+        return needed and pod.uid in gang.bound
 
     def gangs_broken(self, victims: Iterable[Occupant]) -> int:
         lost, broken = Counter[Gang | None](), set[Gang | None]()

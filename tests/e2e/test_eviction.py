@@ -88,14 +88,12 @@ def test_a_pod_that_never_preempts_evicts_nobody(rig):
     assert rig.staying() == {"urgent", "blocker-0"}
 
 
-def test_a_gang_member_is_never_a_victim(rig):
+def test_a_gang_member_is_a_victim_only_after_the_single_pods_of_its_priority(rig):
     member = blockers([0], labels={"scheduling.x-k8s.io/pod-group": "training"})
-    rig.start([*nodes(2), *member, *blockers([1], priority=10)], serve=PREEMPT)
+    rig.start([*nodes(2), *member, *blockers([1])], serve=PREEMPT)
 
     assert rig.place(urgent(labels={"app": "blocker"})) == "n1"
-    rig.refuse(pod("next", priority=HIGH, anti_affinity=AVOID_BLOCKERS))
-    rig.wait_until_quiet()
-    assert rig.staying() == {"urgent", "next", "blocker-0"}
+    assert rig.place(pod("next", priority=HIGH, anti_affinity=AVOID_BLOCKERS)) == "n0"
 
 
 def test_the_node_is_held_and_nobody_else_evicted_while_the_victim_leaves(rig):

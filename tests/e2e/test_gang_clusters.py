@@ -62,7 +62,7 @@ def test_a_gang_preempts_whole_within_the_budgets(rig):
     for name in sorted(victims):
         conditions = rig.api.get("Pod", name)["status"]["conditions"]
         assert [each["status"] for each in conditions if each["type"] == "DisruptionTarget"] == ["True"]
-        rig.api.create(pod(f"next-{name}", **ONE_GPU))
+        rig.api.create(pod(f"next-{name}", priority=-1, **ONE_GPU))
         assert rig.api.placements(of_gang("g")) == {}
         rig.api.delete("Pod", name)
     rig.bound(2, of_gang("g"))
