@@ -35,7 +35,7 @@ def arrivals(second):
 
 
 async def main(options):
-    page_history.SAMPLE_SECONDS = 1
+    page_history.SAMPLE_SECONDS = 2
     config = msgspec.convert(config_of(rules=[scene.KERNEL_RULE]), Config)
     world = batching(*scene.nodes_and_load(NODES), *scene.stuck(64), config=config)
     names = itertools.cycle(f"node-{index}" for index in range(NODES))

@@ -206,7 +206,7 @@ async def test_it_says_what_was_batched_and_why_the_rest_was_not(page):
         await expect(page.locator("#batches li")).to_have_text(
             [
                 re.compile(each)
-                for each in ("^3 bound in a batch", "^1 not .*asked_first$", "^1 not .*devices$")
+                for each in ("^3 bound in a batch", r"^1 not .*\(asked_first\)$", r"^1 not .*\(devices\)$")
             ]
         )
         await expect(class_row(page, "shop/web")).to_contain_text("3 batched")

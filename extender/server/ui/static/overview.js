@@ -58,7 +58,7 @@ function drawBatches({ live, stats, skipped }) {
   $("#batches").hidden = !live;
   show($("#batches ul"), [
     row(stats.batch_bound, "bound in a batch since the start"),
-    skipped.map(({ pods, reason, label }) => row(pods, `not batched: ${reason} `, html("code", {}, label))),
+    skipped.map(({ pods, reason, label }) => row(pods, `not batched: ${reason} (`, html("code", {}, label), ")")),
   ]);
 }
 
