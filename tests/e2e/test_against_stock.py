@@ -102,7 +102,7 @@ def test_replicas_reach_a_small_pool_that_they_or_their_profile_prefer(rig, star
     prefers = {"cpu": "100m", "preferred_nodes": [(100, IN_POOL)]}
 
     backlog(rig, replicas("own", 60, **prefers))
-    # The pod that the scheduler calls about can go only to a node that is offered.
+    # Alone, the scheduler gets half of them there. A pod that it calls about keeps to the offered nodes.
     assert in_pool(rig.bound(60, "app=own"), 12) >= 55
     backlog(rig, replicas("added", 30, cpu="100m", schedulerName="preferring"))
     assert in_pool(rig.bound(30, "app=added"), 12) >= 27
@@ -155,7 +155,9 @@ def test_spread_pods_preempt_in_uneven_zones_without_a_storm_of_attempts(rig, st
     backlog(rig, replicas("urgent", 30, cpu="1", priority=HIGH, spread=[b.spread({"app": "urgent"})]))
 
     assert Counter(node[0] for node in rig.bound(30, "app=urgent").values()) == dict.fromkeys("abc", 10)
-    assert rig.attempts() <= 4 * 30
+    # Alone, the scheduler takes about 90 attempts. It evicts about 50, since it first picks the large zone.
+    assert rig.attempts() <= 120
+    assert len(names) - len(rig.staying("app=low")) <= 70
 
 
 def test_pods_that_anti_affinity_blocks_are_not_retried_when_others_finish(rig, start):
