@@ -243,16 +243,16 @@ def test_a_resource_that_the_profile_ignores_holds_no_pod_back(rig, start, files
 
 
 def test_a_restart_while_binds_wait_for_the_rate_limit_breaks_no_rule(rig, files):
-    cluster = nodes(70)
+    cluster = nodes(130)
     rig.start(cluster, "place", config=["--from", str(files / "slow")])
-    pods = replicas("solo", 70, anti_affinity=[b.pod_term({"app": "solo"})])
+    pods = replicas("solo", 130, anti_affinity=[b.pod_term({"app": "solo"})])
 
-    rig.api.create_many(pods[:60])
+    rig.api.create_many(pods[:120])
     rig.bound(10)
     rig.eqclass.stop()
-    assert len(rig.api.placements()) < 60, "no bind was waiting"
+    assert len(rig.api.placements()) < 120, "no bind was waiting"
     rig.eqclass.start()
-    rig.api.create_many(pods[60:])
-    rig.bound(70)
+    rig.api.create_many(pods[120:])
+    rig.bound(130)
 
     assert Checker(cluster).violations(rig.api.list("Pod")) == []
