@@ -45,12 +45,12 @@ from extender.solver.view import View
 
 # How long the scheduler's call is held, apart from the last binds.
 HOLD_SECONDS = 1.0
-# More make a plan cheaper for each pod, and more of it is lost when the time is up.
+# More make a plan cheaper for each pod, but no bind is sent while it is made.
 PLANNED_AT_ONCE = 512
-# Fewer are planned if that takes more of the call, since a plan that outlasts the call binds nothing.
-_PLAN_SHARE = 0.25
 # With fewer replicas of each workload, a plan is no quicker than placing them one by one.
 _REPLICAS_PER_PLAN = 48
+# Pods placed one by one with nothing else in between, which keeps the columns in the CPU's caches.
+_PLACED_PER_TURN = 16
 _SORTED_AT_ONCE = 100
 # A rule that takes longer goes on being asked in the background, and its pods wait for a later call.
 _RULE_WAIT_SECONDS = 0.25
@@ -94,7 +94,8 @@ class Batch:
         self._quiet_at = self._look_at_parked_at = float("-inf")
         self._turn = asyncio.Lock()
         self._deadline = 0.0
-        self._at_once = PLANNED_AT_ONCE
+        self._per_second = PLANNED_AT_ONCE / HOLD_SECONDS
+        """How many pods were sent, in the last call that ran out of time."""
         self._priority = 0
         """That of the pods being bound."""
         self._overtaken = False
@@ -146,6 +147,8 @@ class Batch:
                         await self._place(chosen, tried)
                     else:
                         break
+                if time.monotonic() >= self._deadline:
+                    self._per_second = self.sender.sent / HOLD_SECONDS
                 sent = await self.sender.finish()
             except asyncio.CancelledError:
                 # The scheduler has hung up. If it is exiting, it has also given up its lease.
@@ -220,12 +223,12 @@ class Batch:
                 async with asyncio.timeout(_RULE_WAIT_SECONDS):
                     for state in unsure:
                         await self._cache.opt_outs.resolve(state.pod.metadata)
-        placements = None
-        if self._is_worth_a_plan(first := chosen[: self._at_once]):
+        # What is planned and not sent in this call is lost.
+        placements, sendable = None, int(self._per_second * (self._deadline - time.monotonic()))
+        if sendable > 0 and self._is_worth_a_plan(first := chosen[:sendable]):
             chosen, placements = first, await self._plan([each.pod for each in first])
         tried.update(chosen)
         if placements is None:
-            self._at_once = min(2 * self._at_once, PLANNED_AT_ONCE)
             await self._place_one_by_one(chosen)
         else:
             while await self._has_turn() and (some := list(islice(placements, self.sender.free_slots))):
@@ -258,18 +261,19 @@ class Batch:
             Demand(query.pod, len(members), self._allowed(query), members=members): query
             for query, members in zip(queries, classes.values(), strict=True)
         }
-        started = time.monotonic()
         plan = await solve_in_slices(self._view_behind(self._parked_ahead()), list(demands))
-        affordable = int(len(pods) * _PLAN_SHARE * HOLD_SECONDS / max(time.monotonic() - started, 1e-6))
-        self._at_once = max(1, min(affordable, PLANNED_AT_ONCE))
         return _placements(plan, demands) if plan.is_complete or len(demands) == 1 else None
 
     async def _place_one_by_one(self, chosen: list[PendingPod]) -> None:
-        """On the live cluster, so that each bind is under way while the next pod is placed."""
+        """On the live cluster, so that binds are under way while the next pods are placed."""
         cache, ahead, unanswered = self._cache, self._parked_ahead(), set[ClassKey]()
+        slots = 0
         for state in chosen:
-            if not await self._has_turn():
-                return
+            if not slots:
+                if not await self._has_turn():
+                    return
+                slots = min(self.sender.free_slots, _PLACED_PER_TURN)
+            slots -= 1
             if not self._pods.is_current(state):
                 continue
             query = RuleQuery(cache, state.pod, fresh=cache.opt_outs.check(state.pod.metadata))

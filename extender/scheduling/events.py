@@ -12,7 +12,7 @@ from extender.model.profile import SchedulerSetup
 MAX_QUEUED = 50_000
 _MAX_IN_FLIGHT = 24
 # An event costs the API server about as much as a bind, and the next batch comes within this time.
-_HOLD_SECONDS = 0.15
+_HOLD_SECONDS = 0.5
 _LONGEST_HOLD_SECONDS = 15.0
 _FINISH_SECONDS = 5.0
 _TRIES = 5

@@ -16,9 +16,9 @@ from extender.scheduling.answers import Totals
 from extender.scheduling.binding import Binder
 from extender.scheduling.events import Events
 
-MAX_IN_FLIGHT = 48
+MAX_IN_FLIGHT = 64
 # Binds go out in groups, so that the work for them stays in the CPU's caches.
-_FEWEST_SLOTS = 16
+_FEWEST_SLOTS = 32
 # How long the last binds, and the watch that shows them, may hold the scheduler's call.
 _FINISH_SECONDS = 2.0
 # The scheduler gets the same events a moment after us, and must not take up a pod that is already bound.
@@ -41,7 +41,9 @@ class Sender:
         self._api, self._pods, self._binder, self._events = api, pods, binder, events
         self._tasks, self._totals, self._batches = tasks, totals, scheduler is not None
         self._limit = RateLimit(scheduler.qps, scheduler.burst) if scheduler else RateLimit(-1, 0)
-        self._in_flight = self._sent = 0
+        self.sent = 0
+        """In this call."""
+        self._in_flight = 0
         self._writes: set[asyncio.Task[None]] = set()
         self._to_mend: dict[str, Pod] = {}
         """Seen while we did not lead, as in the first list."""
@@ -70,7 +72,7 @@ class Sender:
     def send(self, state: PendingPod, judged: Pod, node: str) -> None:
         """For a pod that has just entered the Binding phase."""
         self._limit.take()
-        self._in_flight, self._sent = self._in_flight + 1, self._sent + 1
+        self._in_flight, self.sent = self._in_flight + 1, self.sent + 1
         self._unwatched.add(judged.uid)
         self._events.hold()
         if write := self._tasks.start(self._bind(state, judged, node)):
@@ -96,7 +98,7 @@ class Sender:
 
     async def finish(self) -> bool:
         """Waits until the scheduler has surely seen the binds. Returns whether there were any."""
-        sent, self._sent = self._sent, 0
+        sent, self.sent = self.sent, 0
         if sent:
             await self._wait_until(lambda: not self._unwatched, time.monotonic() + _FINISH_SECONDS)
             self._unwatched.clear()
