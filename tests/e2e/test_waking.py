@@ -20,7 +20,9 @@ AVOID_NOISY = pod_term({"app": "blocker"}, namespaceSelector=selector({"noisy": 
 
 def start_blocked(rig, node_count):
     neighbours = blockers(range(node_count), namespace="neighbours")
-    rig.start([namespace("neighbours", {"noisy": "yes"}), *nodes(node_count), *neighbours])
+    rig.start(
+        [namespace("neighbours", {"noisy": "yes"}), *nodes(node_count), *neighbours], serve=["--no-preempt"]
+    )
 
 
 def park(rig, *names, **options):

@@ -62,6 +62,13 @@ def plan_for(world, manifests, **options):
     return solve(view, [Demand(each[0], len(each), members=each) for each in groups.values()], **options)
 
 
+def assignments(plan):
+    members = {demand: iter(demand.members) for demand in plan.missing}
+    for step in plan.steps:
+        for node, number in zip(step.nodes, step.numbers.tolist(), strict=True):
+            yield from ((next(members[step.demand]), node) for _ in range(number))
+
+
 def count(world, pod, *given):
     """How many copies fit, by node."""
     view, placed = View(world.engine.cache), Counter()
@@ -81,7 +88,7 @@ def test_replicas_with_a_claim_each_are_one_class_and_fill_the_limits_in_few_rou
     plan = plan_for(world, pods, scored=scored)
 
     assert len(plan.missing) == len({world.class_id(each) for each in pods}) == 1
-    assert Counter(node for _, node in plan.assignments()) == {f"n{i}": 4 if i % 2 else 2 for i in range(20)}
+    assert Counter(node for _, node in assignments(plan)) == {f"n{i}": 4 if i % 2 else 2 for i in range(20)}
     assert len(plan.steps) <= 4
 
 
@@ -89,7 +96,7 @@ def test_pods_that_share_a_volume_attach_it_once_and_only_one_gets_an_exclusive_
     world = World(*limited(1, 1), *disk("shared"), *disk("alone", "ReadWriteOncePod"))
     pods = [b.pod(f"{claim}-{index}", claims=[claim]) for claim in ("alone", "shared") for index in range(5)]
 
-    placed = Counter((pod.metadata.name[:-2], node) for pod, node in plan_for(world, pods).assignments())
+    placed = Counter((pod.metadata.name[:-2], node) for pod, node in assignments(plan_for(world, pods)))
 
     assert sorted((claim, number) for (claim, _), number in placed.items()) == [("alone", 1), ("shared", 5)]
     assert len({node for _, node in placed}) == 2
@@ -104,7 +111,7 @@ def test_each_pod_of_a_plan_fits_in_its_turn_and_none_is_left_that_would(seed):
         f"p{i}": b.pod(f"p{i}", claims=each, tolerations=[b.toleration()]) for i, each in enumerate(claims)
     }
 
-    for pod, node in plan_for(world, pods.values(), scored=bool(seed % 2), ties=dice).assignments():
+    for pod, node in assignments(plan_for(world, pods.values(), scored=bool(seed % 2), ties=dice)):
         manifest = pods.pop(pod.metadata.name)
         assert world.reasons(manifest, fresh=True)[node] == ()
         world.put(manifest | {"spec": manifest["spec"] | {"nodeName": node}})
