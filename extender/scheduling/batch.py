@@ -206,7 +206,10 @@ class Batch:
         return bool(view.verdicts(group.key).with_rules(rules).fits().any())
 
     def _is_scheduler_due(self, called: Pod, priority: int) -> bool:
-        """Whether a pod of a higher priority needs the scheduler, to be placed or to preempt."""
+        """Whether a pod of a higher priority needs the scheduler, to be placed, bound or to preempt."""
+        own = self._pods.pending.get(called.uid)
+        if own is not None and own.is_placed and called.spec.priority > priority:
+            return True
         for key, group in (*self.queue.batchable.items(), *self.queue.others.items()):
             if key.priority > priority and key.not_batched not in _STANDING_ASIDE:
                 for state in islice(group, 2) if key.stage is Stage.UNTRIED else ():

@@ -113,6 +113,11 @@ async def test_a_higher_priority_that_needs_the_scheduler_goes_first():
     assert await bound_during(world) == {"higher": "n0"}
 
 
+async def test_a_called_pod_does_not_wait_for_the_binds_of_lower_priorities():
+    world = batching(*nodes(1), b.pod("low"), b.pod("peer", priority=10))
+    assert await bound_during(world, b.pod("vip", priority=10)) == {"peer": "n0"}
+
+
 async def test_room_is_left_for_a_parked_higher_priority_that_only_the_scheduler_places():
     vip = b.pod("vip", cpu="6", priority=10, fieldOfANewerRelease=True, status=UNSCHEDULABLE)
     assert len(await bound_during(batching(*nodes(1), vip, *replicas("low", 8, cpu="1")))) == 2
