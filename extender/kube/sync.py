@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 # Long enough to replace one dead watch and see the next through: 8 s and 5 s.
 OUT_OF_TOUCH_SECONDS = 15.0
+# To be in sync again, the next proof must be due within that limit. After a slow list it may not be.
+_SHARE_TO_RESUME = 0.6
 _CHECK_SECONDS = 0.25
 
 
@@ -32,7 +34,8 @@ async def follow_cluster(client: Client, sink: Sink) -> None:
         optional.report(OUT_OF_TOUCH_SECONDS)
         oldest = min(reflectors, key=lambda name: reflectors[name].current_at)
         sink.watch_age_seconds = age = time.monotonic() - reflectors[oldest].current_at
-        if synced == (not unlisted and age <= OUT_OF_TOUCH_SECONDS):
+        limit = OUT_OF_TOUCH_SECONDS * (1 if synced else _SHARE_TO_RESUME)
+        if synced == (not unlisted and age <= limit):
             return
         synced = not synced
         sink.set_synced(synced)

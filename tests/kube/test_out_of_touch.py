@@ -108,3 +108,18 @@ async def test_a_list_is_as_old_as_its_first_page(scripted, scripted_client, sin
     async with background(follower.run()):
         await eventually(lambda: sink.sync_changes)
     assert follower.current_at < asked_at[0]
+
+
+async def test_a_slow_list_does_not_start_a_sync_that_must_end_at_once(client, sink, monkeypatch):
+    get = client.get
+
+    async def slow_for_nodes(path, *arguments, **options):
+        await asyncio.sleep(0.85 * LIMIT if path == NODE.path else 0)
+        return await get(path, *arguments, **options)
+
+    monkeypatch.setattr(client, "get", slow_for_nodes)
+    async with background(sync.follow_cluster(client, sink)):
+        await eventually(lambda: sink.sync_changes)
+        synced_at = time.monotonic()
+        await eventually(lambda: time.monotonic() - sink.watch_age_seconds > synced_at)
+    assert sink.sync_changes == [True]
