@@ -52,8 +52,8 @@ def profiled(process: Process, path: Path) -> Iterator[None]:
         spy.send_signal(signal.SIGINT)
         spy.wait()
     own, below = Counter[str](), Counter[str]()
-    for line in path.read_text().splitlines():
-        stack, _, samples = line.rpartition(" ")
+    # A name that py-spy reads while it changes can hold any byte.
+    for stack, samples in re.findall(r"(.*) (\d+)\n", path.read_text(errors="replace")):
         frames = stack.split(";")
         own[frames[-1]] += int(samples)
         below.update(dict.fromkeys(frames, int(samples)))
