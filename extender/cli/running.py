@@ -34,6 +34,10 @@ from extender.shadow.read_only import ReadOnly
 
 log = logging.getLogger(__name__)
 
+# A full garbage collection holds the event loop and finds next to nothing. With Python's own thresholds a
+# batch starts one every 2 s. With these, it takes two million new objects.
+_COLLECTOR_THRESHOLDS = 5000, 3, 100
+
 THREAD_GRACE_SECONDS = 2.0
 
 Job = Callable[[], Coroutine[Any, Any, None]]
@@ -157,6 +161,7 @@ async def supervise(ports: AbstractAsyncContextManager[Addresses], jobs: Sequenc
             log.info("listening on %s; admin on %s; gRPC on %s%s", *addresses[:3], probes)
             # What exists by now lives for ever, and every full collection would walk it again.
             gc.freeze()
+            gc.set_threshold(*_COLLECTOR_THRESHOLDS)
             tasks += [asyncio.create_task(job()) for job in jobs]
             ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in ended:

@@ -1,15 +1,10 @@
 """Cuts long work into slices, so that scheduling requests are served in between."""
 
 import asyncio
-import gc
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from weakref import WeakValueDictionary
 
 SLICE_SECONDS = 0.003
-# In collections of the middle generation. It is finite, since jobs may overlap for ever.
-_FULL_COLLECTION_DELAY = 500
 
 # By event loop. Long jobs resume one per turn of the loop, or their slices would add up.
 _turns = WeakValueDictionary[int, asyncio.Lock]()
@@ -32,16 +27,3 @@ class Pace:
             async with self._turn:
                 await asyncio.sleep(0)
             self._until = time.perf_counter() + SLICE_SECONDS
-
-
-@contextmanager
-def full_collections_put_off() -> Iterator[None]:
-    """For a job that keeps many objects for a while. The garbage collector would walk them in one step."""
-    young, middle, old = gc.get_threshold()
-    delay = _FULL_COLLECTION_DELAY if old < _FULL_COLLECTION_DELAY else 0
-    gc.set_threshold(young, middle, old + delay)
-    try:
-        yield
-    finally:
-        if delay:
-            gc.set_threshold(young, middle, old)

@@ -12,6 +12,7 @@ from grpc_reflection.v1alpha import reflection
 
 from extender.model.errors import BadInput, Unavailable
 from extender.scheduling.engine import Engine
+from extender.server.admin.messages import as_message
 from extender.server.admin.methods import METHODS, SERVICE, Method
 from extender.server.v1 import eqclass_pb2_grpc
 
@@ -31,7 +32,7 @@ class Service(eqclass_pb2_grpc.EqclassServicer):
 
     async def _answer(self, method: Method, request: Message, context: Context) -> Message:
         try:
-            return await method.answer_message(self._engine, request)
+            return await as_message(await method.handle(self._engine, request), method.descriptor.output_type)
         except BadInput as error:
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error)[:MAX_MESSAGE_LENGTH])
         except Unavailable as error:

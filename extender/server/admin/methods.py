@@ -3,8 +3,6 @@
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
-from google.protobuf.message import Message
-
 from extender.cache.identity import ClassKey
 from extender.checks.reports import CheckAnswer, CheckOutcomes
 from extender.gangs.reports import GangList
@@ -15,11 +13,11 @@ from extender.insight.explain import DEFAULT_CLASSES, explain, explain_named, ex
 from extender.insight.shapes import Shape
 from extender.insight.what_if import WhatIf
 from extender.model.errors import BadInput
-from extender.model.pace import Pace, full_collections_put_off
+from extender.model.pace import Pace
 from extender.model.pod import Pod
 from extender.scheduling.answers import Classification, Invalidation, Selection, Stats
 from extender.scheduling.engine import Engine
-from extender.server.admin.messages import as_json, as_message, objects_in, parse_request, pod_in
+from extender.server.admin.messages import as_json, objects_in, parse_request, pod_in
 from extender.server.v1 import eqclass_pb2 as pb
 
 SERVICE = pb.DESCRIPTOR.services_by_name["Eqclass"]
@@ -39,13 +37,8 @@ class Method(NamedTuple):
         return SERVICE.methods_by_name[self.name]
 
     async def answer_json(self, engine: Engine, body: bytes) -> dict[str, Any]:
-        request = parse_request(body, self.descriptor.input_type)
-        with full_collections_put_off():
-            return await as_json(await self.handle(engine, request), self.descriptor.output_type)
-
-    async def answer_message(self, engine: Engine, request: Message) -> Message:
-        with full_collections_put_off():
-            return await as_message(await self.handle(engine, request), self.descriptor.output_type)
+        answer = await self.handle(engine, parse_request(body, self.descriptor.input_type))
+        return await as_json(answer, self.descriptor.output_type)
 
 
 async def _classify(engine: Engine, request: pb.ClassifyRequest) -> Classification:
