@@ -44,7 +44,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--sizes", nargs="+", type=size, metavar="NODESxPODS", help="nodes and running pods")
     add("--setups", nargs="+", choices=SETUPS, metavar="NAME", help=", ".join(SETUPS))
     add("--workloads", nargs="+", choices=WORKLOADS, metavar="NAME", help=", ".join(WORKLOADS))
-    add("--repeats", type=positive, help="default: 1 or 2, by row")
+    add("--repeats", type=positive, help="default: 1 or 3, by row")
     add("--first-repeat", type=positive, default=1, help="to add repeats to a file and replace none")
     add("--pods", type=positive, default=Demand.pods, help="in each backlog; default: %(default)s")
     add("--waiting", type=positive, default=Demand.waiting, help="for behind-*; default: %(default)s")

@@ -18,21 +18,24 @@ def _rows(size: Size, setup: str, repeats: int, *workloads: str) -> list[Row]:
     return [Row(size, setup, workload, repeats) for workload in workloads]
 
 
-# Few rows are repeated, so that all of them take about 20 minutes on two cores.
+_COMPARED = (
+    *("plain", "anti-affinity", "spread", "soft", "mix", "claims"),
+    *("distinct", "opted-out", "not-batched", "idle", "steady"),
+)
+# The slowest rows are not repeated, so that all of them take about 40 minutes on two cores.
 PUBLISHED = [
-    *_rows(SMALL, "limit", 2, LIMIT_WORKLOAD),
-    *_rows(SMALL, "place", 2, "anti-affinity", "not-batched", "idle"),
-    *_rows(SMALL, "place", 1, "plain", "spread", "soft", "mix", "claims", "gang", "distinct", "opted-out"),
-    *_rows(SMALL, "place", 1, "steady", "urgent", "behind-anti-affinity", "behind-check"),
-    *_rows(SMALL, "stock", 2, "anti-affinity", "not-batched", "idle"),
-    *_rows(SMALL, "stock", 1, "plain", "spread", "soft", "mix", "claims", "distinct", "opted-out", "steady"),
-    *_rows(SMALL, "stock-1pct", 1, "plain"),
-    *_rows(MEDIUM, "limit", 1, LIMIT_WORKLOAD),
-    *_rows(MEDIUM, "place", 1, "anti-affinity", "mix"),
-    *_rows(MEDIUM, "stock", 1, "anti-affinity", "mix"),
-    *_rows(LARGE, "limit", 1, LIMIT_WORKLOAD),
-    *_rows(LARGE, "place", 1, "anti-affinity", "large-backlog"),
-    *_rows(LARGE, "stock", 1, "anti-affinity"),
+    *_rows(SMALL, "limit", 3, LIMIT_WORKLOAD),
+    *_rows(SMALL, "place", 3, *_COMPARED, "gang", "urgent"),
+    *_rows(SMALL, "place", 1, "behind-anti-affinity", "behind-check"),
+    *_rows(SMALL, "stock", 3, *_COMPARED),
+    *_rows(SMALL, "stock-1pct", 3, "plain"),
+    *_rows(MEDIUM, "limit", 3, LIMIT_WORKLOAD),
+    *_rows(MEDIUM, "place", 3, "anti-affinity", "mix"),
+    *_rows(MEDIUM, "stock", 3, "anti-affinity", "mix"),
+    *_rows(LARGE, "limit", 3, LIMIT_WORKLOAD),
+    *_rows(LARGE, "place", 3, "anti-affinity"),
+    *_rows(LARGE, "place", 1, "large-backlog"),
+    *_rows(LARGE, "stock", 3, "anti-affinity"),
 ]
 
 
