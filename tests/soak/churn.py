@@ -1,25 +1,25 @@
 """Pods, nodes, namespaces and volumes that come and go through the real engine. No name is used twice."""
 
+import asyncio
 import itertools
 import random
 from collections import Counter, deque
 from contextlib import suppress
 
 import msgspec
-from msgspec.structs import replace
 
 from devkit import builders as b
 from extender.model.config import Config
 from extender.model.errors import Unavailable
-from extender.model.kinds import KINDS, KubeObject
-from extender.model.pod import Pod
-from tests.driver import World
+from tests.driver import batching
 
 NODES = 150
 WINDOW = 100
 # Of 20 pods, 2 are each a class of their own, and 13 are placed by another scheduler.
 REPLICAS, ONE_OFFS, FOREIGN = 5, 2, 13
 LIVE_WORKLOADS = 6
+# Of the workloads. The pods of the others arrive one by one.
+BACKLOG_SHARE = 0.1
 GANG = "pod-group.scheduling.sigs.k8s.io"
 RULE = {"name": "team", "pod": {"labels": ["team"]}, "cel": '!("closed" in node.labels)'}
 CONFIG = msgspec.convert({"apiVersion": "eqclass.extender/v1", "kind": "Config", "rules": [RULE]}, Config)
@@ -48,40 +48,35 @@ def shapes(name: str, node: str) -> list[dict]:
     ]
 
 
-def _decode(obj: dict) -> KubeObject:
-    return KINDS[obj["kind"]].decode(msgspec.json.encode(obj))
-
-
 class Churn:
     def __init__(self, seed: int) -> None:
         self._random = random.Random(seed)
         self._numbers = itertools.count()
         self._nodes = deque(self._new_node() for _ in range(NODES))
-        self._workloads: deque[list[KubeObject]] = deque()
-        self.world = World(*self._nodes, config=CONFIG)
-        self._engine = self.world.engine
+        self._workloads: deque[list[dict]] = deque()
+        self.world = batching(*self._nodes, config=CONFIG)
         self.pods = self.one_offs = 0
         self.fates: Counter[str] = Counter()
 
     async def step(self) -> None:
         """One workload arrives and the oldest leaves."""
         name = f"w{next(self._numbers)}"
-        surroundings = [
+        objects = [
             b.namespace(name, {"tenant": name}),
             b.persistent_volume(name, zone=self._random.choice("abc"), claim=name, namespace=name),
             b.persistent_volume_claim(name, volume=name, namespace=name),
         ]
-        objects = [_decode(each) for each in surroundings]
-        for obj in objects:
-            self._engine.put(obj)
+        self.world.put(*objects)
         offered = self._random.sample(self.world.node_names, WINDOW)
-        pods = [_decode(each) for each in self._new_pods(name)]
-        for pod in pods[FOREIGN:]:
-            objects.append(await self._live(pod, offered))
+        pods = self._new_pods(name)
+        ours = pods[FOREIGN:]
+        for backlog in [ours] if self._random.random() < BACKLOG_SHARE else [[each] for each in ours]:
+            await self._schedule(backlog, offered)
         for pod in pods[:FOREIGN]:
-            objects.append(self._bound(pod, self._random.choice(offered)))
-        self._workloads.append(objects)
+            self._bound(pod, self._random.choice(offered))
+        self._workloads.append(objects + pods)
         await self.world.advance(1)
+        self.world.api.created_events.clear()
         if len(self._workloads) > LIVE_WORKLOADS:
             self._delete(self._workloads.popleft())
         if self._random.random() < 0.1:
@@ -117,34 +112,42 @@ class Churn:
         self.pods += len(pods)
         return pods
 
-    async def _live(self, pod: Pod, offered: list[str]) -> Pod:
-        """Returns the pod as it is left."""
-        engine, luck = self._engine, self._random.random()
-        engine.put(pod)
-        chosen = (await (engine.filter if luck < 0.05 else engine.place)(pod, offered)).nodes
-        if not chosen:
-            self.fates["refused"] += 1
-            return pod
-        if luck > 0.95:
-            self.fates["never bound"] += 1
-            return pod
-        if luck < 0.2:
-            with suppress(Unavailable):
-                await engine.bind(pod.metadata.namespace, pod.metadata.name, pod.uid, chosen[0])
-                self.fates["bound by the verb"] += 1
-        return self._bound(pod, chosen[0])
+    async def _schedule(self, backlog: list[dict], offered: list[str]) -> None:
+        """As the scheduler does: one call after another, and the binds beside each other."""
+        world, binds = self.world, []
+        world.put(*backlog)
+        for pod in backlog:
+            if world.api.pods[pod["metadata"]["name"]]["spec"].get("nodeName"):
+                self.fates["bound by a batch"] += 1
+                continue
+            luck = self._random.random()
+            chosen = (await (world.filter if luck < 0.05 else world.place)(pod, offered)).nodes
+            if not chosen:
+                self.fates["refused"] += 1
+            elif luck > 0.95:
+                self.fates["never bound"] += 1
+            elif luck < 0.2:
+                binds.append(self._bind(pod, chosen[0]))
+            else:
+                self._bound(pod, chosen[0])
+        await asyncio.gather(*binds)
 
-    def _bound(self, pod: Pod, node: str) -> Pod:
+    async def _bind(self, pod: dict, node: str) -> None:
+        with suppress(Unavailable):
+            await self.world.bind(pod, node)
+            self.fates["bound by the verb"] += 1
+        self._bound(pod, node)
+
+    def _bound(self, pod: dict, node: str) -> None:
         self.fates["bound"] += 1
-        bound = replace(pod, spec=replace(pod.spec, node_name=node))
-        self._engine.put(bound)
-        return bound
+        self.world.put(pod | {"spec": pod["spec"] | {"nodeName": node}})
 
-    def _delete(self, objects: list[KubeObject]) -> None:
+    def _delete(self, objects: list[dict]) -> None:
         for obj in reversed(objects):
-            if isinstance(obj, Pod) and self._random.random() < 0.2:
-                self._engine.put(replace(obj, status=replace(obj.status, phase="Succeeded")))
-            self._engine.remove(obj)
+            if obj["kind"] == "Pod" and self._random.random() < 0.2:
+                last = self.world.api.pods[obj["metadata"]["name"]]
+                self.world.put(last | {"status": {"phase": "Succeeded"}})
+            self.world.remove(obj)
 
     def _new_node(self) -> dict:
         name = f"n{next(self._numbers)}"

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from unittest.mock import patch
 
 from tests.soak.churn import Churn
 
@@ -31,8 +32,10 @@ async def check_memory(pods: int, seed: int) -> list[str]:
     churn, samples = Churn(seed), [(0, resident_mib())]
     print(f"{'pod lifetimes':>14} {'one-off classes':>16} {'RSS MiB':>8} {'CPU s':>6}")
     for sample in range(1, SAMPLES + 1):
-        while churn.pods < pods * sample // SAMPLES:
-            await churn.step()
+        # A gang's member waits in real time for the others, which here may never come.
+        with patch("extender.gangs.starting.BIND_WAIT_SECONDS", 0.001):
+            while churn.pods < pods * sample // SAMPLES:
+                await churn.step()
         samples.append((churn.pods, size := resident_mib()))
         print(f"{churn.pods:14,} {churn.one_offs:16,} {size:8.1f} {time.process_time():6.0f}", flush=True)
     churn.finish()
