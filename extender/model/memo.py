@@ -1,5 +1,6 @@
 """Replicas repeat the same spec, so what is computed from it is computed once and shared."""
 
+from collections import OrderedDict
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -16,16 +17,15 @@ class Memo(Generic[V]):
     """Keyed by the encoded inputs, since API objects hold dicts and cannot be hashed."""
 
     def __init__(self) -> None:
-        self._values: dict[bytes, V] = {}
+        self._values = OrderedDict[bytes, V]()
         self._bytes = 0
 
     def get(self, inputs: object, compute: Callable[[], V]) -> V:
         key = _encode(inputs)
         value = self._values.get(key)
         if value is None:
-            value = compute()
+            self._values[key] = value = compute()
             self._bytes += len(key)
-            if len(self._values) >= _MAX_ENTRIES or self._bytes > _MAX_BYTES_OF_KEYS:
-                self._values, self._bytes = {}, len(key)
-            self._values[key] = value
+            while len(self._values) > _MAX_ENTRIES or self._bytes > _MAX_BYTES_OF_KEYS:
+                self._bytes -= len(self._values.popitem(last=False)[0])
         return value
