@@ -119,12 +119,20 @@ def binds_unacknowledged(site: Site) -> None:
 
 def binds_denied(site: Site) -> None:
     """For good. The pods that had no room must get that of the denied ones."""
-    denied = {*_held(site, "solo")[:SURPLUS], *_held(site, "big")[:SURPLUS]}
-    with site.proxy.failing(lambda each: Outcome.DENIED if pod_of(each) in denied else None) as fault:
+    denied = {"solo": set(), "big": set()}
+
+    def deny_the_first_few(request: web.Request) -> Outcome | None:
+        name = pod_of(request)
+        names = denied.get(name.partition("-")[0])
+        if names is not None and len(names) < SURPLUS:
+            names.add(name)
+        return Outcome.DENIED if names and name in names else None
+
+    with site.proxy.failing(deny_the_first_few) as fault:
         site.go_on()
         site.wait(site.burst.is_bound, "the other pods to be bound", 0.2)
         site.linger()
-    assert fault.hits
+    assert fault.hits >= len(denied) * SURPLUS
 
 
 def pods_changed(site: Site) -> None:

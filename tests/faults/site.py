@@ -135,7 +135,9 @@ class Site:
         if self.setup.mode != "place":
             return bool(self.wait(lambda: self.api.placements(BURST), "the burst to begin", 0.01))
         self.wait(lambda: len(self.proxy.binds) >= _BINDS_TO_BEGIN, "the first binds", 0.002)
-        if len(self.proxy.held) < HELD_AT_THE_FAULT:
+        # A large workload is bound in one run, and no fault changes the spread pods.
+        held = self.proxy.held
+        if len(held) < HELD_AT_THE_FAULT or all(each.pod.startswith("web") for each in held):
             self.proxy.release()
             return False
         return True
