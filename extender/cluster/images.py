@@ -1,7 +1,6 @@
 """Which nodes hold which container images."""
 
-import sys
-
+from extender.model.memo import shared
 from extender.model.node import Image
 
 
@@ -13,7 +12,7 @@ class NodeImages:
         self._sizes: dict[str, int] = {}
 
     def put(self, row: int, images: tuple[Image, ...]) -> None:
-        sizes = {sys.intern(name): image.size_bytes for image in images for name in image.names or ()}
+        sizes = {shared(name): image.size_bytes for image in images for name in image.names or ()}
         old = self._names_by_row.get(row, ())
         if sizes.keys() == set(old):
             return

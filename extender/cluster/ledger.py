@@ -1,6 +1,5 @@
 """Who holds room where. A pod holds it in one way at a time, by UID."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterable
 from enum import StrEnum
@@ -12,6 +11,7 @@ from extender.cluster.counts import PodCounts
 from extender.cluster.lookalikes import Traits, traits_of
 from extender.cluster.nodes import NodeTable
 from extender.model.gangs import is_gang_member
+from extender.model.memo import shared
 from extender.model.pod import Pod
 from extender.model.releases import RESIZES_COUNT_BY_POD, Version, since
 from extender.model.requests import Demand
@@ -113,12 +113,13 @@ class Ledger:
         ]
 
     def hold(self, pod: Pod, node: str, hold: Hold) -> None:
-        metadata = pod.metadata
+        # The pods of a node share one copy of its name.
+        metadata, neighbour = pod.metadata, next(iter(self.on_node(node)), None)
         new = Occupant(
             metadata.uid,
-            sys.intern(metadata.namespace),
+            shared(metadata.namespace),
             metadata.name,
-            sys.intern(node),
+            neighbour.node if neighbour else node,
             hold,
             (self._counts_by_pod and pod.demand.by_pod) or pod.demand,
             traits_of(pod),

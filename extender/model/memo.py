@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Generic, TypeVar
 
 import msgspec
@@ -11,6 +12,12 @@ V = TypeVar("V")
 _MAX_ENTRIES = 4096
 _MAX_BYTES_OF_KEYS = 16 * 2**20
 _encode = msgspec.json.Encoder().encode
+
+
+@lru_cache(maxsize=_MAX_ENTRIES)
+def shared(text: str) -> str:
+    """One copy of a name that many objects have. `sys.intern` never frees one on Python 3.12."""
+    return text
 
 
 class Memo(Generic[V]):

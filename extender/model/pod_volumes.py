@@ -1,10 +1,10 @@
 """The claims and inline disks of a pod, as they are kept while it holds room on a node."""
 
-import sys
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from extender.model.memo import shared
 from extender.model.meta import ObjectMeta
 from extender.model.pod_spec import PodSpec, Volume
 from extender.model.storage import ClaimKey, VolumeId
@@ -45,7 +45,7 @@ def volumes_of(metadata: ObjectMeta, spec: PodSpec) -> PodVolumes | None:
         if not volume.is_disk:
             continue
         if volume.persistent_volume_claim is not None:
-            claims.append((sys.intern(metadata.namespace), volume.persistent_volume_claim.claim_name))
+            claims.append((shared(metadata.namespace), volume.persistent_volume_claim.claim_name))
         elif volume.ephemeral is not None:
             ephemeral.append(ephemeral_claim(metadata, volume))
         elif (disk := _inline_disk(volume)).id.handle:
@@ -56,7 +56,7 @@ def volumes_of(metadata: ObjectMeta, spec: PodSpec) -> PodVolumes | None:
 
 
 def ephemeral_claim(pod: ObjectMeta, volume: Volume) -> ClaimKey:
-    return sys.intern(pod.namespace), f"{pod.name}-{volume.name}"
+    return shared(pod.namespace), f"{pod.name}-{volume.name}"
 
 
 def _inline_disk(volume: Volume) -> InlineDisk:
