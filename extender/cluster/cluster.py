@@ -88,6 +88,11 @@ class Cluster:
             + self.ledger.version
         )
 
+    def forget_readings(self) -> None:
+        """Pods that are long gone have read claims and selectors, which may never change again."""
+        for each in (self.storage, self.counts.volumes, self.spread_selectors):
+            each.readings.forget()
+
     def require_sync(self) -> None:
         if not self.synced:
             raise Unavailable("eqclass is not synced with the cluster")

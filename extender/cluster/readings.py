@@ -21,5 +21,9 @@ class Readings:
     def changed(self, key: Hashable, by: str | None = None) -> None:
         """A change does not concern a reader that made it itself."""
         if self._readers.get(key, by) != by or len(self._readers) > _MAX_KEYS:
-            self.version += 1
-            self._readers.clear()
+            self.forget()
+
+    def forget(self) -> None:
+        """Has everyone read again, which drops the keys that nobody reads any more. Never during a read."""
+        self.version += bool(self._readers)
+        self._readers.clear()

@@ -56,7 +56,7 @@ class Storage:
         """Claims whose entry in `attached_as` changed."""
         self.node_changes = Journal[str]()
         """Nodes whose attach limits or attachments changed."""
-        self._readings = Readings()
+        self.readings = Readings()
         self._claims_attached_as: dict[VolumeId, tuple[ClaimKey, ...]] = {}
         self._claims_naming: dict[str, tuple[ClaimKey, ...]] = {}
         self._without_volume: set[ClaimKey] = set()
@@ -84,25 +84,25 @@ class Storage:
     @property
     def version(self) -> int:
         """Moves when the class of a pod that has been classified may have changed."""
-        return self._readings.version
+        return self.readings.version
 
     def claim(self, key: ClaimKey) -> PersistentVolumeClaim | None:
         """Reading it covers its volume, and the volumes that are set aside for it."""
-        self._readings.note(key)
+        self.readings.note(key)
         return self.claims.get(key)
 
     def storage_class(self, name: str) -> StorageClass | None:
         """Reading it covers whether it has free volumes."""
-        self._readings.note((StorageClass, name))
+        self.readings.note((StorageClass, name))
         return self.classes.get(name)
 
     def driver(self, name: str) -> CSIDriver | None:
-        self._readings.note((CSIDriver, name))
+        self.readings.note((CSIDriver, name))
         return self.drivers.get(name)
 
     def has_attach_limit(self, driver: str) -> bool:
         """On any node."""
-        self._readings.note((CSINode, driver))
+        self.readings.note((CSINode, driver))
         return driver in self._nodes_limiting
 
     def default_class(self) -> StorageClass | None:
@@ -182,7 +182,7 @@ class Storage:
             case VolumeAttachment():
                 swap(self.attachments, name, obj, self._index_attachment)
             case CSIDriver():
-                swap(self.drivers, name, obj, lambda *_: self._readings.changed((CSIDriver, name)))
+                swap(self.drivers, name, obj, lambda *_: self.readings.changed((CSIDriver, name)))
             case CSIStorageCapacity():
                 swap(self.capacities, (obj.metadata.namespace, name), obj)
 
@@ -196,7 +196,7 @@ class Storage:
         name, storage_class = volume.metadata.name, volume.storage_class
         if claim := volume.spec.claim_ref:
             _link(self._set_aside_for, key := (claim.namespace, claim.name), name, added)
-            self._readings.changed(key)
+            self.readings.changed(key)
         else:
             free = self._free.setdefault(storage_class, {})
             if added:
@@ -204,7 +204,7 @@ class Storage:
             else:
                 del free[name]
             if len(free) == added:  # The first has come, or the last has gone.
-                self._readings.changed((StorageClass, storage_class))
+                self.readings.changed((StorageClass, storage_class))
             if not free:
                 del self._free[storage_class]
         for key in self._claims_naming.get(name, ()):
@@ -214,7 +214,7 @@ class Storage:
 
     def _index_class(self, storage_class: StorageClass, added: bool) -> None:
         name = storage_class.metadata.name
-        self._readings.changed((StorageClass, name))
+        self.readings.changed((StorageClass, name))
         for key in [key for key in self._without_volume if self.claims[key].storage_class == name]:
             self._resolve(key)
 
@@ -222,7 +222,7 @@ class Storage:
         for driver in _limits(node):
             self._nodes_limiting[driver] += 1 if added else -1
             if self._nodes_limiting[driver] == added:
-                self._readings.changed((CSINode, driver))
+                self.readings.changed((CSINode, driver))
             if not self._nodes_limiting[driver]:
                 del self._nodes_limiting[driver]
         self.node_changes.append(node.metadata.name)
@@ -235,7 +235,7 @@ class Storage:
 
     def _resolve(self, key: ClaimKey) -> None:
         """Brings a claim's entry in `attached_as` up to date."""
-        self._readings.changed(key)
+        self.readings.changed(key)
         claim = self.claims.get(key)
         volume = self.volumes.get(claim.spec.volume_name) if claim else None
         new = volume.id if volume else None
@@ -254,7 +254,7 @@ class Storage:
         for volume_id in filter(None, (old, new)):
             _link(self._claims_attached_as, volume_id, key, volume_id is new)
             for sharing in self.claims_attached_as(volume_id):
-                self._readings.changed(sharing)
+                self.readings.changed(sharing)
         self.claim_changes.append(key)
 
 

@@ -57,6 +57,8 @@ _LONGEST_PAUSE_SECONDS = 1.0
 _PAUSE_PER_BUSY_SECOND = 20
 _SWEEP_SECONDS = 1.0
 _SORTED_PER_ROUND = 300
+# Seldom, since every pending pod is then classified again.
+_FORGET_SECONDS = 3600.0
 _DEFAULT_SETTINGS = Settings()
 
 
@@ -97,7 +99,7 @@ class Engine:
             cache, pods, gangs, assumptions, steering, held_back, evictor, batch, self.choices, totals
         )
         self._gang_events = GangEvents(gangs.roster, self.events)
-        self._sweep_at = clock()
+        self._sweep_at, self._forget_at = clock(), clock() + _FORGET_SECONDS
         self._warn_once = WarnOnce()
 
     # What the watches report.
@@ -249,6 +251,9 @@ class Engine:
             self._sweep_at = now + _SWEEP_SECONDS
             self._assumptions.check_overdue()
             self.cache.opt_outs.forget_unused()
+        if now >= self._forget_at:
+            self._forget_at = now + _FORGET_SECONDS
+            self.cluster.forget_readings()
         return work_left
 
     # What operators ask.

@@ -92,6 +92,22 @@ def test_hard_default_constraints_follow_the_services():
     assert not world.reasons(pod)["a"]
 
 
+async def test_what_past_pods_read_is_forgotten_and_a_later_service_still_counts():
+    nodes = [b.node("a", zone="a"), b.node("b", zone="b")]
+    world = world_with(
+        profile(PodTopologySpread=defaults(b.spread(None))), *nodes, b.pod("x", node="a", labels=WEB)
+    )
+    pod, readings = b.pod("p", labels=WEB), world.engine.cluster.spread_selectors.readings
+    world.reasons(b.pod("gone", namespace="past"))
+    assert not world.reasons(pod)["a"]
+    assert set(readings._readers) == {"past", "default"}
+
+    await world.advance(3600)
+    assert not readings._readers
+    world.put(b.resource("v1", "Service", "web", "default", spec={"selector": WEB}))
+    assert world.reasons(pod)["a"]
+
+
 @pytest.mark.parametrize(
     ("fit", "expected"),
     [
