@@ -13,7 +13,9 @@ from devkit.chart import role_kubeconfig
 from devkit.tools import TOOLS_DIR
 
 HOLD_A_CHILD = """
-import pathlib, sys, time
+import pathlib, signal, sys, time
+# A background job inherits it as ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 from devkit import Process
 child = Process(["sleep", "600"], pathlib.Path(sys.argv[1]), url="").start(wait=False)
 print(child.pid, flush=True)

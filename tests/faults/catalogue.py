@@ -10,6 +10,7 @@ from devkit.builders import pod
 from examples.inventory.service import NAME
 from extender.kube.sync import OUT_OF_TOUCH_SECONDS
 from extender.model.kinds import KINDS, POD
+from extender.scheduling.sending import MAX_IN_FLIGHT
 from tests.faults.burst import BURST, SURPLUS, UNWELCOME
 from tests.faults.proxy import Outcome, is_bind, pod_of
 from tests.faults.site import DEFAULT, EARLIER, FAIL_OPEN, REPLICATED, Site
@@ -152,6 +153,7 @@ def pods_deleted(site: Site) -> None:
 
 
 def nodes_cordoned_or_deleted(site: Site) -> None:
+    _wait_for_binds_under_way(site)
     cordoned, deleted = _names(site.burst.spare[::2]), _names(site.burst.spare[1::2])
     site.api.parallel(lambda name: site.api.patch("Node", name, {"spec": {"unschedulable": True}}), cordoned)
     site.api.parallel(lambda name: site.api.delete("Node", name), deleted)
@@ -163,6 +165,7 @@ def nodes_cordoned_or_deleted(site: Site) -> None:
 
 def answers_invalidated(site: Site) -> None:
     """The delegate takes back its yes to the big pods on some nodes."""
+    _wait_for_binds_under_way(site)
     closed, installed = _names(site.burst.spare), site.inventory.installed
     site.inventory.installed = installed - {("cad", name) for name in closed}
     site.eqclass.admin("/v1/invalidate", {"predicates": [NAME], "nodes": closed})
@@ -198,13 +201,19 @@ def _refuse_everything(site: Site, outcome: Outcome) -> None:
             site.linger()
 
 
+def _wait_for_binds_under_way(site: Site) -> None:
+    """With every slot taken, any bind that arrives later was also decided later."""
+    site.wait(lambda: len(site.proxy.held) >= MAX_IN_FLIGHT, "every bind in flight to be held", 0.002)
+
+
 def _expect_no_new_bind(site: Site, app: str, nodes: list[str]) -> None:
     """Only the binds that are under way may still go there, and none that was merely planned."""
     sent = len(site.proxy.binds)
     site.go_on()
     site.wait(lambda: site.burst.is_bound("web", "slot"), "the pods that still fit to be bound", 0.2)
     site.linger()
-    assert not [each for each in site.proxy.binds[sent:] if each.pod.startswith(app) and each.node in nodes]
+    late = [each for each in site.proxy.binds[sent:] if each.pod.startswith(app) and each.node in nodes]
+    assert not late, late
 
 
 def _held(site: Site, *apps: str) -> list[str]:
