@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from extender.cache.cache import Cache
 from extender.cache.rule_query import RuleFailed
+from extender.cluster.ledger import Hold
 from extender.gangs import topology
 from extender.gangs.gang import Gang, GangPlan, GangState, Shortage, Standing
 from extender.gangs.making_room import MakingRoom
@@ -195,6 +196,8 @@ class Planning:
             cache.cluster.nodes.shape_changes.position,
             cache.classes.generation,
             cache.cluster.version,
+            # A bind that ends moves no version, but only a bound pod can be evicted or waited for.
+            cache.cluster.ledger.counts[Hold.BOUND],
             # A rule's answers also end with time. Without one, this tells that the last was taken out.
             int(self._clock()) if cache.rules.by_name else -1,
         )

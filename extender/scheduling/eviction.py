@@ -8,7 +8,7 @@ from itertools import islice
 
 from extender.cache.cache import Cache
 from extender.cache.rule_query import RuleQuery
-from extender.cluster.ledger import Occupant
+from extender.cluster.ledger import Hold, Occupant
 from extender.gangs.roster import Roster
 from extender.model.api_server import ApiError, ClusterApi, Event
 from extender.model.background import Tasks, WarnOnce
@@ -113,7 +113,7 @@ class Evictor:
             return
         plan = None if budgets is None else self._cheapest_plan(state, query, among, budgets)
         if plan is None:
-            # A budget that allows more is no event to the scheduler.
+            # Neither a budget that allows more nor the end of a bind makes the scheduler retry it.
             self.steering.back_off(state, exhausted=True)
             return
         node, victims = plan
@@ -139,6 +139,8 @@ class Evictor:
             (node, victims)
             for node, victims in search.plans(filters_left_to_us(pod, cache.cluster, placing=True), among)
             if node not in state.attempts.excluded and not search.budget_violations(victims)
+            # A bind may yet fail, and the eviction would then delete a pod that was in nobody's way.
+            if all(each.hold is Hold.BOUND for each in victims)
         )
         compared, broken = islice(allowed, _PLANS_COMPARED), self.roster.gangs_broken
         return min(compared, key=lambda plan: cost(plan[1], broken(plan[1])), default=None)

@@ -20,7 +20,10 @@ VICTIM_PATIENCE_SECONDS = 1200.0
 
 
 class VictimSearch:
-    """For the filters that count pods by selector, spread and anti-affinity. Valid until the next await."""
+    """For the filters that count pods by selector, spread and anti-affinity. Valid until the next await.
+
+    As in the scheduler, a pod that is still being bound can be a victim.
+    """
 
     def __init__(
         self,
@@ -97,7 +100,7 @@ class VictimSearch:
         return [
             each
             for each in self._ledger.on_node(node)
-            if each.traits in self._obstacles and each.hold is Hold.BOUND
+            if each.traits in self._obstacles and each.hold in (Hold.BOUND, Hold.ASSUMED)
             if each.uid not in self._spared
         ]
 

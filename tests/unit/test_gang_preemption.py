@@ -69,6 +69,20 @@ async def test_nobody_is_evicted(others, options, settings):
     assert await written(world, "evict") + await written(world, "evict", 600) == []
 
 
+@pytest.mark.parametrize(
+    ("priority", "evicted", "ending"),
+    [(5, ["low"], "waiting for 1 victim to leave"), (0, [], "collecting room on 2 nodes")],
+)
+async def test_a_pod_that_was_still_being_bound_is_looked_at_again(priority, evicted, ending):
+    low, world = pod("low"), preempting(*slots(2))
+    where = await outcome(world, low)
+    world.put(*members("g", 2, priority=priority))
+    assert await written(world, "evict") + await written(world, "evict", 5) == []
+    world.put(bound_to(low, where))
+    assert await written(world, "evict", 5) == evicted
+    assert (await reason(world)).endswith(ending)
+
+
 async def test_a_profile_without_preemption_has_none_for_gangs():
     off = {"plugins": {"postFilter": {"disabled": [{"name": "DefaultPreemption"}]}}}
     for profile, evicted in ((None, ["low"]), (off, [])):

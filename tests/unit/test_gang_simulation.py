@@ -297,6 +297,7 @@ class History(Simulation):
     async def come_to_rest(self):
         """With no more collecting, and without the gangs that would try for ever."""
         self.store.failures, self.store.answers_get_lost = {}, False
+        await self.check_that_no_plan_is_overdue()
         await self.reconfigure(replace(self.config, gangs=replace(self.config.gangs, collect_for="0s")))
         for round_, seconds in enumerate([0.5] * 6 + [7] * 24):
             for each in self.pending() if round_ == 12 else ():
@@ -431,6 +432,23 @@ class History(Simulation):
             waits = state in self.engine.checks.open or (gang and gang.standing.state not in allowed)
             if waits and not state.is_placed and not (gang and gang.changed):
                 assert ledger.get(uid) is None, state
+
+    async def check_that_no_plan_is_overdue(self):
+        """Once all is quiet, a plan made by force gets no waiting gang any further."""
+
+        def without_room():
+            waiting = (each for each in self.engine.gangs.roster.unfinished if each.wait)
+            return {each for each in waiting if each.wait.room is None}
+
+        for _ in range(4):
+            await self.drain()
+            await self.tick(1)
+        self.engine.run_timers()
+        stalled = {each for each in without_room() if not self.engine.gangs.planning.is_due(each)}
+        for gang in stalled:
+            gang.changed, gang.wait.search_at = True, 0.0
+            self.engine.gangs.planning.advance(gang)
+        assert {each.key.name for each in stalled - without_room()} == set()
 
     def check_that_no_gang_is_partly_started(self):
         for gang in self.templates.keys() - self.broken if self.calm else ():

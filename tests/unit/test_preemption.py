@@ -67,6 +67,23 @@ async def test_victims_are_added_where_our_predicates_need_them():
     assert await preempt(world, VIP, "n1") == {"n1": Victims(uids(neighbour, filler("n1")), 1)}
 
 
+async def test_a_pod_that_is_still_being_bound_is_added_to_the_schedulers_victims():
+    neighbour, world = noisy("neighbour", None, priority=7), World(b.node("n1"), filler("n1"))
+    assert (await world.place(neighbour)).nodes == ["n1"]
+    assert await preempt(world, VIP, "n1") == {"n1": Victims(uids(neighbour, filler("n1")))}
+
+
+async def test_we_evict_a_pod_that_was_still_being_bound_once_it_is():
+    world = World(b.node("n1"), preempt=True)
+    assert (await world.place(noisy("low", None))).nodes == ["n1"]
+    await world.place(VIP)
+    assert await world.advance() == []
+    world.put(noisy("low", "n1"))
+    assert await world.advance(2) == [("wake", "vip")]
+    await world.place(VIP)
+    assert await world.advance() == [("evict", "low")]
+
+
 async def test_a_pod_whose_victims_are_leaving_keeps_its_node_resolvable():
     victim = noisy("victim", "n1")
     victim["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
