@@ -124,10 +124,10 @@ class Batch:
         if not self._sees_every_bind:
             self._quiet_at = self._pods.clock() + _QUIET_SECONDS
 
-    async def run(self, called: Pod) -> bool:
-        """Binds other pods for up to about a second. Returns whether it bound any."""
+    async def run(self, called: Pod) -> None:
+        """Binds other pods for up to about a second."""
         if self._off or self.sender.why_not:
-            return False
+            return
         state = self._pods.pending.get(called.uid)
         if self._fails_open and state and not (state.is_placed or isinstance(state.phase, Passed)):
             # `place` failed, and the scheduler goes on without it.
@@ -157,7 +157,6 @@ class Batch:
             finally:
                 self._steering.last_call_at = self._pods.clock()
         self.runs += sent
-        return sent
 
     async def _next_pods(self, called: Pod, tried: set[PendingPod]) -> list[PendingPod]:
         """The oldest pods of the highest priority that fits somewhere, unless the scheduler is due first."""

@@ -49,6 +49,8 @@ class Call:
     query: RuleQuery
     counted: bool = False
     eviction_helps: bool = False
+    assumed_on: str = ""
+    """The node of this call's first decision. A batch may since have bound pods that need it there."""
 
     @property
     def evict_among(self) -> Sequence[str] | None:
@@ -108,8 +110,9 @@ class Cycle:
 
         # The scheduler does nothing else until we answer, so bind the rest of its backlog now.
         if batching:
-            before = self._node_state()
-            if await self.batch.run(pod) and result.nodes and self._node_state() != before:
+            before = self._versions_for(pod)
+            await self.batch.run(pod)
+            if result.nodes and self._versions_for(pod) != before:
                 cluster.require_sync()
                 result = await query.decide(lambda: self._decide(call))
         return result
@@ -130,6 +133,8 @@ class Cycle:
         trying_nomination = self.steering.begin_call(state, call.pod, call.offered)
         if not len(found.fitting):
             return self._none_fits(state, call, found, trying_nomination)
+        if call.assumed_on and self.cache.cluster.nodes.row(call.assumed_on) in found.fitting:
+            return self._assume(state, call, call.assumed_on)
         if call.placing and call.windowed and self._steer_for_score(state, call, found):
             return refusals.steered(call.offered)
         return self._accept(state, call, found)
@@ -162,16 +167,20 @@ class Cycle:
             return self._all_that_fit(call, found)
         if call.placing and not scheduler_must_choose(call.pod, self.cache.cluster):
             node, ranking = best_of(found.view, call.pod, found.fitting, fresh=call.query.fresh)
-            self.assumptions.assume(state, call.pod, node)
             self.choices.record(call.pod.uid, node, ranking, 0, batched=False)
-            return FilterResult([node])
+            return self._assume(state, call, node)
         result = self._all_that_fit(call, found)
         if len(result.nodes) == 1 and (call.placing or state.phase == Steered(result.nodes[0])):
             # The scheduler has no choice, and a second pod must not be sent there.
-            self.assumptions.assume(state, call.pod, result.nodes[0])
+            self._assume(state, call, result.nodes[0])
         else:
             self.assumptions.leave_to_scheduler(state)
         return result
+
+    def _assume(self, state: PendingPod, call: Call, node: str) -> FilterResult:
+        call.assumed_on = node
+        self.assumptions.assume(state, call.pod, node)
+        return FilterResult([node])
 
     def _none_fits(
         self, state: PendingPod, call: Call, found: Evaluation, trying_nomination: bool
@@ -237,9 +246,8 @@ class Cycle:
         accepted = self.steering.begin_planned_call(state, call.pod, call.offered)
         node = self.gangs.claim(state, call.offered, plan_holds=fits and accepted)
         if node is not None:
-            self.assumptions.assume(state, call.pod, node)
             self.choices.record(call.pod.uid, node, None, 0, batched=False)
-            return FilterResult([node])
+            return self._assume(state, call, node)
         if state.planned is None:
             return self._hold_back(state, call)
         self.steering.nominate_again(state)
@@ -344,6 +352,8 @@ class Cycle:
         attempts.refused_at_version = version
         return attempts.repeats >= _LOOPING
 
-    def _node_state(self) -> tuple[int, int]:
-        """Moves when a node has changed or an answer was revoked."""
-        return self.cache.cluster.nodes.view_stamps.version, self.cache.classes.generation
+    def _versions_for(self, pod: Pod) -> tuple[int, int, int]:
+        """Of what may change while the pod holds its room: nodes, answers, and the pods that it needs."""
+        cluster = self.cache.cluster
+        neighbours = cluster.ledger.version if pod.terms.affinity else 0
+        return cluster.nodes.view_stamps.version, self.cache.classes.generation, neighbours

@@ -51,7 +51,8 @@ def test_of_two_interleaved_gangs_one_runs_whole_and_then_the_other(rig):
 
     assert set(rig.bound(3)) == {"g0", "g1", "g2"}
     rig.wait(lambda: "gang h: 1 of 3 members fit: Too many pods" in rig.reason("h0"), "the reason")
-    rig.wait_until_nothing_is_held()
+    # What frees up is kept for the second gang, and nothing else is held.
+    rig.wait(lambda: (rig.stats()["assumedPods"], rig.stats()["reservedPods"]) == (0, 3), "h to collect room")
     listing = run_eqclass("gangs", "--admin", rig.eqclass.admin_url).splitlines()
     assert [line.split()[:7] for line in listing[1:]] == [
         ["default", "g", "-", "Running", "3", "3", "0"],
@@ -62,6 +63,7 @@ def test_of_two_interleaved_gangs_one_runs_whole_and_then_the_other(rig):
     for index in range(3):
         finish(rig, f"g{index}", "Succeeded")
     assert len(rig.bound(3, of_gang("h"))) == 3
+    rig.wait_until_nothing_is_held()
 
 
 def test_an_oversized_gang_holds_nothing_blocks_nobody_and_comes_to_rest(rig):

@@ -136,11 +136,11 @@ async def test_the_room_of_victims_is_kept_for_the_pod_that_preempted_them():
     assert set(await bound_during(world)) <= {"vip"}
 
 
-async def paused_in_a_batch(world):
+async def paused_in_a_batch(world, called=CALLED):
     """Returns a function that lets the binds that are in flight, and the call, finish."""
     world.api.failures["bind"] = answer = asyncio.Event()
-    world.put(CALLED)
-    call = asyncio.create_task(world.place(CALLED))
+    world.put(called)
+    call = asyncio.create_task(world.place(called))
     while not binds(world):  # noqa: ASYNC110 (the fake only keeps a list)
         await asyncio.sleep(0)
 
@@ -221,6 +221,25 @@ async def test_the_called_pod_is_judged_again_if_its_node_changed_while_it_waite
     world.put(b.node("n0", unschedulable=True))
     await finish()
     assert world.answer.nodes == []
+
+
+async def test_the_called_pod_is_judged_again_if_the_pod_that_it_needs_left_while_it_waited():
+    database = b.pod("db", node="n0", labels={"app": "db"})
+    world = batching(*nodes(2), database, b.pod("p"))
+    finish = await paused_in_a_batch(world, b.pod("called", pod_affinity=[b.pod_term({"app": "db"})]))
+    world.remove(database)
+    await finish()
+    assert (world.answer.nodes, world.stats.assumed_pods) == ([], 0)
+
+
+async def test_the_called_pod_stays_beside_those_that_were_bound_beside_it():
+    unscored = {"plugins": {"score": {"disabled": [{"name": "InterPodAffinity"}]}}}
+    web = b.pod("web", cpu="4", pod_affinity=[b.pod_term({"app": "db"})])
+    world = batching(*nodes(2), web, profile=unscored)
+    finish = await paused_in_a_batch(world, b.pod("db", cpu="1", labels={"app": "db"}))
+    world.put(b.node("new"))
+    await finish()
+    assert world.answer.nodes == [binds(world)["web"]]
 
 
 @pytest.fixture
