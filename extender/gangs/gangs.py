@@ -217,8 +217,11 @@ class Gangs:
         return bool(self._turns)
 
     def _follow(self, state: PendingPod, before: Phase) -> None:
-        """A placed member that comes back without a place in the plan leaves a gap."""
-        if isinstance(before, (Assumed, Binding)) and isinstance(state.phase, (Queued, Refused)):
+        """A placed member comes back, and has no place in the plan, or one that it may no longer hold."""
+        if isinstance(before, (Assumed, Binding)) and (
+            isinstance(state.phase, (Queued, Refused))
+            or (isinstance(state.phase, Planned) and self.why_held(state))
+        ):
             self.plan_again(state)
 
     def _is_due(self, gang: Gang) -> bool:

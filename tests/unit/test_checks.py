@@ -8,7 +8,7 @@ from extender.model.api_server import ApiError
 from extender.model.errors import BadField, BadInput, Unavailable
 from extender.scheduling.answers import Victims
 from tests.driver import World, decode
-from tests.unit.gangs import config, outcome, run_whole, states
+from tests.unit.gangs import config, held, outcome, run_whole, states
 
 ML = {"team": "ml"}
 BUDGET = {"name": "budget", "selector": {"matchLabels": ML}, "backoff": "10s", "retryLimit": 2}
@@ -180,6 +180,18 @@ async def test_an_approval_that_is_withdrawn_frees_the_room_and_stops_the_bind()
         await world.bind(world.api.pods["g0"], "n1")
     await world.advance()
     assert world.engine.cluster.ledger.uids() == {}
+
+
+async def test_a_placed_member_whose_check_reopens_gives_its_room_up_though_its_gang_goes_on():
+    gang = members("g", 2, 3, labels=ML)
+    world = World(node("n1", pods=3), *gang, config=config(checks=[BUDGET]))
+    await answer(world, "Ready", "", gang="g")
+    assert [await ask(world, "g0"), await ask(world, "g1")] == ["n1", "n1"]
+    await answer(world, "Rejected", "g0")
+    await world.advance()
+    assert (await ask(world, "g0")).startswith("check budget is Rejected")
+    await world.advance()
+    assert [held(world, [each]) for each in gang] == [[], ["n1"], ["n1"]]
 
 
 async def test_a_waiting_pod_evicts_nobody_and_loses_a_nomination():
