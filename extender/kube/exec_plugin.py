@@ -5,6 +5,7 @@ import base64
 import os
 import time
 from asyncio.subprocess import DEVNULL, PIPE
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -100,6 +101,9 @@ async def _run(plugin: _Command, cluster: dict[str, Any]) -> _Status:
     finally:
         if process.returncode is None:
             process.kill()
+            # The wait includes its pipe, which a child of the plugin may keep open.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), 1)
     if process.returncode:
         raise ValueError(f"{subject} exited with {process.returncode}")
     try:
