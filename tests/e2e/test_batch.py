@@ -95,5 +95,5 @@ def test_pods_that_fit_again_are_bound_in_one_call(rig):
 
     rig.api.delete("Pod", "big")
     rig.bound(50)
-    assert rig.counted("batchBound") > 40
+    rig.wait(lambda: rig.counted("batchBound") > 40, "a batch to have bound over 40")
     rig.wait(lambda: not marked_unscheduled(rig), "no bound pod to be marked as unscheduled")

@@ -28,8 +28,8 @@ def test_a_gang_is_bound_in_one_call(rig):
     rig.start(nodes(120))
     rig.api.create_many(members("g", 60, schedulingGates=[{"name": "eqclass.extender/wait"}]))
     rig.bound(60)
-    assert rig.counted("batchBound") >= 59
-    assert rig.eqclass.metric("eqclass_gangs", state="Running") == 1
+    rig.wait(lambda: rig.eqclass.metric("eqclass_gangs", state="Running") == 1, "the gang to be running")
+    rig.wait(lambda: rig.counted("batchBound") >= 59, "a batch to have bound all but one")
 
 
 def test_our_gate_costs_the_scheduler_nothing_and_no_other_is_removed(rig):
