@@ -51,16 +51,27 @@ def flock(rig):
 def test_each_workload_is_one_class_whatever_its_controller(rig, flock):
     rig.start_controllers()
     rig.start(nodes(6))
-    owner = flock("birds")
+    # Until its owners are read a pod is evaluated afresh, so the gate keeps a slow read out of the counts.
+    gated = {"schedulingGates": [{"name": "example.com/wait"}]}
+    bird = {"labels": {"app": "bird"}, "owner": flock("birds"), **gated}
 
     rig.api.create_many(
         [
-            deployment("web", 10, cpu="10m"),
-            stateful_set("db", 10, cpu="20m"),
-            indexed_job("batch", 10, cpu="30m"),
-            *(realistic_pod(f"bird-{i}", labels={"app": "bird"}, cpu="40m", owner=owner) for i in range(10)),
-            *(realistic_pod(f"bare-{i}", labels={"app": "bare"}, cpu="50m") for i in range(10)),
+            deployment("web", 10, cpu="10m", **gated),
+            stateful_set("db", 10, cpu="20m", **gated),
+            indexed_job("batch", 10, cpu="30m", **gated),
+            *(realistic_pod(f"bird-{i}", cpu="40m", **bird) for i in range(10)),
+            *(realistic_pod(f"bare-{i}", labels={"app": "bare"}, cpu="50m", **gated) for i in range(10)),
         ]
+    )
+    rig.wait(lambda: len(rig.api.list("Pod")) == 50, "the controllers to create their pods")
+    pods = rig.api.list("Pod")
+    rig.wait(
+        lambda: not any(rig.eqclass.admin("/v1/classify", {"pod": each})["optedOut"] for each in pods),
+        "the owners to be read",
+    )
+    rig.api.parallel(
+        lambda each: rig.api.patch("Pod", each["metadata"]["name"], {"spec": {"schedulingGates": None}}), pods
     )
 
     rig.bound(50)
